@@ -1,0 +1,22 @@
+"""RDES learns which demonstrations to put in an LLM's few-shot prompt."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from rdes.errors import RDESError
+
+if TYPE_CHECKING:
+    from rdes.classifier import RDESClassifier
+
+__all__ = ["RDESClassifier", "RDESError"]
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def __getattr__(name: str) -> Any:
+    """Import the classifier on first use, so that the command line starts without torch."""
+    if name == "RDESClassifier":
+        from rdes.classifier import RDESClassifier
+
+        return RDESClassifier
+    raise AttributeError(f"module 'rdes' has no attribute {name!r}")

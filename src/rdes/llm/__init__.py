@@ -1,0 +1,22 @@
+"""LLMs behind one protocol."""
+
+from rdes.llm.base import LLM, Finished, Reply, Request, complete
+from rdes.llm.cache import CachedLLM, purge_cache
+from rdes.llm.connect import connect
+from rdes.llm.meter import OVER_BUDGET, Meter, Usage
+from rdes.llm.settings import LLMSettings
+
+__all__ = [
+    "LLM",
+    "OVER_BUDGET",
+    "CachedLLM",
+    "Finished",
+    "LLMSettings",
+    "Meter",
+    "Reply",
+    "Request",
+    "Usage",
+    "complete",
+    "connect",
+    "purge_cache",
+]

@@ -1,0 +1,109 @@
+"""Replies on disk, so that nothing is asked twice."""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from rdes.errors import RDESError
+from rdes.llm.base import LLM, Finished, Reply, Request
+
+FORMAT = 1
+
+
+def cache_path() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("RDES_CACHE_DIR") or home / "rdes") / "replies.sqlite"
+
+
+@contextmanager
+def _database() -> Iterator[sqlite3.Connection]:
+    path = cache_path()
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        if not path.exists():
+            path.touch(mode=0o600)
+        with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as database:
+            with FileLock(path.with_suffix(".lock")):  # SQLite does not wait for a change of journal mode
+                (version,) = database.execute("PRAGMA user_version").fetchone()
+                if version == 0:
+                    database.executescript(
+                        "PRAGMA journal_mode = WAL;"
+                        "CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL);"
+                        f"PRAGMA user_version = {FORMAT};"
+                    )
+            if version > FORMAT:
+                raise RDESError(f"The reply cache {path} has format {version}, from a newer RDES. Upgrade RDES.")
+            database.execute("PRAGMA synchronous = NORMAL")
+            yield database
+    except sqlite3.DatabaseError as error:
+        raise RDESError(
+            f"The reply cache {path} cannot be used: {error}. If it is damaged, run `rdes purge-cache`."
+        ) from error
+
+
+def purge_cache() -> None:
+    """Delete every stored reply. Prompts are stored only as hashes, but a reply may quote one."""
+    for ending in ("", "-wal", "-shm"):
+        Path(f"{cache_path()}{ending}").unlink(missing_ok=True)
+
+
+def _key(identity: dict[str, str], request: Request) -> bytes:
+    # Part of the format: any change to what is hashed orphans the replies that users have stored.
+    return hashlib.sha256(json.dumps([identity, asdict(request)], sort_keys=True).encode()).digest()
+
+
+def _decode(stored: str) -> Reply:
+    reply = Reply(**json.loads(stored))
+    return replace(reply, logprobs=tuple(reply.logprobs)) if reply.logprobs else reply
+
+
+class CachedLLM:
+    """Answers from disk where it can. Each finished batch is stored whole before the next is taken.
+
+    A resumed run therefore leaves the back end exactly the batches that were still to do, so it rounds as a fresh one.
+    """
+
+    def __init__(self, llm: LLM) -> None:
+        self.llm = llm
+
+    @property
+    def identity(self) -> dict[str, str]:
+        return self.llm.identity
+
+    @property
+    def context_length(self) -> int:
+        return self.llm.context_length
+
+    def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
+        if not requests:
+            return
+        identity = self.identity
+        positions: dict[bytes, list[int]] = {}
+        for position, request in enumerate(requests):
+            positions.setdefault(_key(identity, request), []).append(position)
+        with _database() as database:
+            hits: Finished = []
+            missing = []
+            for key, places in positions.items():
+                if row := database.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone():
+                    hits += [(position, _decode(row[0])) for position in places]
+                else:
+                    missing.append(key)
+            if hits:
+                yield hits
+            if not missing:
+                return
+            for finished in self.llm.stream([requests[positions[key][0]] for key in missing]):
+                with database:
+                    database.executemany(
+                        "INSERT OR IGNORE INTO replies VALUES (?, ?)",
+                        [(missing[i], json.dumps(asdict(reply))) for i, reply in finished if reply.error is None],
+                    )
+                yield [(position, reply) for i, reply in finished for position in positions[missing[i]]]

@@ -1,0 +1,46 @@
+"""Counts what is asked of an LLM, and enforces the budget."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from rdes.llm.base import LLM, Reply, Request
+from rdes.llm.settings import LLMSettings
+
+OVER_BUDGET = "the budget of LLM calls is spent"
+
+
+@dataclass
+class Usage:
+    llm_calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def cost(self, llm: LLMSettings) -> float | None:
+        """Money, from prices per million tokens; None without prices."""
+        if llm.input_price is None and llm.output_price is None:
+            return None
+        return (self.prompt_tokens * (llm.input_price or 0) + self.completion_tokens * (llm.output_price or 0)) / 1e6
+
+
+class Meter:
+    """Stands in front of the cache, so that counts and budgets are the same whether it is cold or warm."""
+
+    def __init__(self, llm: LLM, budget: int | None = None, on_calls: Callable[[int], object] | None = None) -> None:
+        self.llm = llm
+        self.budget = budget
+        self.on_calls = on_calls
+        self.usage = Usage()
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        """The replies in order. Requests past the budget are not sent, and fail with `OVER_BUDGET`."""
+        allowed = requests if self.budget is None else requests[: self.budget - self.usage.llm_calls]
+        replies = [Reply(error=OVER_BUDGET)] * len(requests)
+        for finished in self.llm.stream(allowed) if allowed else ():
+            for position, reply in finished:
+                replies[position] = reply
+                self.usage.llm_calls += 1
+                self.usage.prompt_tokens += reply.prompt_tokens
+                self.usage.completion_tokens += reply.completion_tokens
+            if self.on_calls:
+                self.on_calls(len(finished))
+        return replies
