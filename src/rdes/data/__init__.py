@@ -1,0 +1,1 @@
+"""Users' tables, the benchmarks, near-duplicates and splits."""

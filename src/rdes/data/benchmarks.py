@@ -1,0 +1,88 @@
+"""The paper's benchmarks. A pin file names each one's files and their hashes."""
+
+import hashlib
+import os
+import tempfile
+from http.client import HTTPException
+from pathlib import Path, PurePosixPath
+from typing import Literal
+from urllib.request import urlopen
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from rdes.data.examples import Examples, read_examples
+from rdes.data.terminal import one_line
+from rdes.errors import InputError
+
+PINS = Path(__file__).parent / "pins"
+ORIGIN = "https://raw.githubusercontent.com/"
+MIRROR = "RDES_DATA_MIRROR"
+TIMEOUT_SECONDS = 30
+
+
+class PinnedFile(BaseModel):
+    path: str
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+
+
+class Pin(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx"]
+    credit: str = ""
+    licence: str = ""
+    splits: dict[Literal["pool", "test", "challenge"], PinnedFile]
+
+
+def pin_path(name: str) -> Path:
+    pins = {path.stem: path for path in sorted(PINS.glob("*.yaml"))}
+    if name not in pins:
+        raise InputError(f'There is no benchmark "{one_line(name)}". Choose one of: {", ".join(pins)}.')
+    return pins[name]
+
+
+def read_pin(path: Path) -> Pin:
+    try:
+        pin = Pin.model_validate(yaml.safe_load(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except yaml.YAMLError as error:
+        problem = str(error)
+    except ValidationError as error:
+        problem = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+    else:
+        if {"pool", "test"} <= pin.splits.keys():
+            return pin
+        problem = "it needs the splits pool and test"
+    raise InputError(f"{path} is not a benchmark pin ({one_line(problem)}). Compare it with {pin_path('banking77')}.")
+
+
+def load_benchmark(pin: Path) -> dict[str, Examples]:
+    """Fetch, verify and read every split that the pin file lists."""
+    benchmark = read_pin(pin)
+    splits: dict[str, Examples] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for split, file in benchmark.splits.items():
+            copy = Path(scratch, f"{PurePosixPath(file.path).stem}.{benchmark.format}")
+            copy.write_bytes(_fetch(file))
+            splits[split] = read_examples(copy)
+    return splits
+
+
+def _fetch(file: PinnedFile) -> bytes:
+    base = os.environ.get(MIRROR) or ORIGIN
+    address = f"{base.rstrip('/')}/{file.path}"
+    advice = f"Set {MIRROR} to a folder or URL that has the original file at {file.path}."
+    try:
+        if "://" in base:
+            with urlopen(address, timeout=TIMEOUT_SECONDS) as response:
+                content: bytes = response.read()
+        else:
+            content = Path(address).expanduser().read_bytes()
+    except (OSError, HTTPException, ValueError) as error:
+        reason = getattr(error, "strerror", None) or getattr(error, "reason", error)
+        raise InputError(f"Cannot fetch {address}: {one_line(str(reason))}. {advice}") from None
+    if (found := hashlib.sha256(content).hexdigest()) != file.sha256:
+        raise InputError(f"{address} has the sha256 {found}, not the pinned {file.sha256}. {advice}")
+    return content

@@ -1,0 +1,38 @@
+"""Turn cells of any type into text."""
+
+import json
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def plain(cell: Any) -> Any:
+    """The cell as a built-in Python value, with None for every kind of gap."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, np.ndarray | np.generic):
+        cell = cell.tolist()
+    if isinstance(cell, dict):
+        return {key: plain(value) for key, value in cell.items()}
+    if isinstance(cell, list | tuple):
+        return [plain(value) for value in cell]
+    return None if pd.isna(cell) else cell
+
+
+def cell_text(cell: Any) -> str:
+    """A gap is "", a date is in ISO form, and a list or mapping is JSON."""
+    match cell := plain(cell):
+        case None:
+            return ""
+        case dict() | list():
+            return json.dumps(cell, ensure_ascii=False, default=cell_text)
+        case date() | time():
+            return cell.isoformat()
+        case Decimal():
+            return format(cell, "f")
+        case bytes():
+            return cell.decode("utf-8", "backslashreplace")
+    return str(cell)

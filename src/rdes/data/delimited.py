@@ -1,0 +1,136 @@
+"""Read CSV and TSV. The whole file is checked before its first row is handed out."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from rdes.data.headers import HEAD_ROWS, Header, Record, check_title, column_names, filled, find_header
+from rdes.errors import InputError
+
+DELIMITERS = ",;\t|"
+NO_DELIMITER = "\uffff"  # a noncharacter: with it, a line is one cell
+LONGEST_CELL = 2**26
+QUOTING_ADVICE = 'Put the cell in quotes, and write each quote inside it twice ("").'
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quoted: bool = True
+    spaced: bool = False  # a space follows each delimiter
+
+    def reader(self, lines: Iterable[str], *, strict: bool) -> Iterator[list[str]]:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.spaced,
+            strict=strict,
+        )
+
+
+def read_delimited(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterator[list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    dialect, header, head = _layout(path, expect)
+    try:
+        used = _check(path, dialect, header, head)
+    except InputError as error:
+        if dialect.delimiter != "\t":
+            raise
+        dialect = replace(dialect, quoted=False)  # many programs write TSV with no quoting at all
+        try:
+            used = _check(path, dialect, header, head)
+        except InputError:
+            raise error from None
+    names = column_names(header.cells, used, path, expect)
+    rows = ([cells[position] for position in names] for _, cells, _ in _body(path, dialect, header))
+    return list(names.values()), rows
+
+
+def _layout(path: Path, expect: Sequence[str]) -> tuple[Dialect, Header, list[Record]]:
+    """The dialect under which the file's first lines have the most convincing header."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = list(islice(file, HEAD_ROWS))
+    if lines and "\0" in lines[0]:
+        raise UnicodeError("NUL bytes, as in UTF-16 or a binary file")
+    usual = "\t" if path.suffix.lower() == ".tsv" else ","
+    layouts = []
+    for delimiter in dict.fromkeys(usual + DELIMITERS):
+        head = [(line, next(Dialect(delimiter).reader([text], strict=False))) for line, text in enumerate(lines, 1)]
+        if header := find_header(head, expect):
+            layouts.append((delimiter, header, head))
+    if not layouts:
+        raise InputError(f"{path} is empty. It needs a header, then a row for each text.")
+    delimiter, header, head = max(layouts, key=lambda layout: layout[1].evidence)
+    check_title(head, header, path)
+    if len(header.cells) == 1:
+        dialect = Dialect(NO_DELIMITER)
+    else:
+        dialect = Dialect(delimiter, spaced=all(cell.startswith(" ") for cell in header.cells[1:]))
+    cells = next(dialect.reader(lines[header.line - 1 :], strict=False))  # a name may run over several lines
+    return dialect, replace(header, cells=cells), head
+
+
+def _body(path: Path, dialect: Dialect, header: Header) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each data row's first line number, its cells and the lines that it was read from."""
+    source: list[str] = []
+
+    def remember(lines: Iterable[str]) -> Iterator[str]:
+        for text in lines:
+            source.append(text)
+            yield text
+
+    line = header.line
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        try:
+            for cells in dialect.reader(remember(islice(file, line - 1, None)), strict=True):
+                quoted_gap = dialect.delimiter == NO_DELIMITER and cells == [""]
+                if line > header.line and (quoted_gap or any(map(str.strip, cells))) and not header.repeats(cells):
+                    yield line, cells, source
+                line += len(source)
+                source = []
+        except csv.Error:
+            raise InputError(
+                f"{path}, line {line}: a quote opens a cell and is not closed at its end. {QUOTING_ADVICE}"
+            ) from None
+
+
+def _check(path: Path, dialect: Dialect, header: Header, head: list[Record]) -> set[int]:
+    """Refuse ragged and swallowed rows. Returns the positions of the columns that hold anything."""
+    width, used = header.width, set[int]()
+    lengths: set[int] = set()
+    for line, cells, source in _body(path, dialect, header):
+        lengths = lengths or {width, len(header.cells), len(cells)}  # rows may all end in a delimiter
+        if len(cells) < width or len(cells) not in lengths or filled(cells[width:]):
+            raise InputError(
+                f"{path}, line {line}: the row has {len(cells)} cell(s) and the header has {width}. "
+                f"Give it a cell for each column, and put quotes round any that holds {dialect.delimiter!r} "
+                "or a line break."
+            )
+        if len(source) > 1 and _are_rows(source, line, dialect.delimiter, width, head):
+            raise InputError(
+                f"{path}, line {line}: a quote joins lines {line} to {line + len(source) - 1} into one row, "
+                f"though each looks like a row of its own. {QUOTING_ADVICE}"
+            )
+        if len(used) < width:
+            used.update(filled(cells))
+    return used
+
+
+def _are_rows(source: list[str], line: int, delimiter: str, width: int, head: list[Record]) -> bool:
+    """Whether the lines of one record are really rows between two stray quotes, rather than a text with breaks."""
+    rows = [[cell.strip() for cell in text.split(delimiter)] for text in source if text.strip()]
+    if width == 1 or len(rows) == 1 or any(len(row) != width for row in rows):
+        return False
+    if delimiter == "\t":
+        return True
+    # Prose has commas too, so ask for more: a column in which each line has a value of other rows, or a number.
+    others = [cells for at, cells in head if len(cells) == width and not line <= at < line + len(source)]
+    for column in range(width):
+        values = {cells[column].strip() for cells in others} - {""}
+        numeric = bool(values) and all(map(str.isdigit, values))
+        if all(row[column] in values or (numeric and row[column].isdigit()) for row in rows):
+            return True
+    return False

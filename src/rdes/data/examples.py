@@ -1,0 +1,95 @@
+"""Labelled texts, and the columns that hold them."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+import pandas as pd
+
+from rdes.data.cells import cell_text
+from rdes.data.headers import LABEL_NAMES, TEXT_NAMES, fold
+from rdes.data.tables import read_chunks
+from rdes.data.terminal import one_line
+from rdes.errors import InputError
+
+
+@dataclass(frozen=True)
+class Examples:
+    texts: list[str]
+    labels: list[str]
+    skipped: int = 0  # rows of the source that had no text or no label
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def where(self, keep: Iterable[bool], *, skipped: int = 0) -> "Examples":
+        keep = list(keep)
+        return Examples(list(compress(self.texts, keep)), list(compress(self.labels, keep)), skipped)
+
+
+def read_examples(path: Path, text_column: str | None = None, label_column: str | None = None) -> Examples:
+    """Read the rows that have both a text and a label, and count the others."""
+    texts: list[str] = []
+    labels: list[str] = []
+    for frame in read_chunks(path, expect=[name for name in (text_column, label_column) if name]):
+        text, label = _text_and_label_columns(frame, path, text_column, label_column)
+        texts += [cell.strip() for cell in cell_texts(frame[text])]
+        labels += [cell.strip() for cell in _cell_labels(frame[label], path)]
+    complete = [bool(text and label) for text, label in zip(texts, labels, strict=True)]
+    if not any(complete):
+        raise InputError(
+            f'{path} has no row with both a text in "{one_line(text)}" and a label in "{one_line(label)}". '
+            "Fill them in, or choose other columns with --text-column and --label-column."
+        )
+    return Examples(texts, labels).where(complete, skipped=complete.count(False))
+
+
+def text_column(frame: pd.DataFrame, path: Path, given: str | None) -> str:
+    """The column that the user named, the one with a common name, or the only one."""
+    if given is None and len(frame.columns) == 1:
+        name = frame.columns[0]
+        if len(name.split()) > 3 or name.endswith((".", "?", "!")):
+            raise InputError(
+                f'{path} starts with "{one_line(name, 60)}", which looks like a text and not a header. '
+                'Add a first line that says "text", or name the column with --text-column.'
+            )
+        return name
+    return _column(frame, path, given, "text", TEXT_NAMES)
+
+
+def cell_texts(series: pd.Series) -> list[str]:
+    return [cell_text(cell) for cell in series.tolist()]
+
+
+def _cell_labels(series: pd.Series, path: Path) -> list[str]:
+    cells = series.tolist()
+    if any(isinstance(cell, list | dict) for cell in cells):
+        raise InputError(f'{path}: "{one_line(str(series.name))}" holds lists or objects. Give each text one label.')
+    # pandas saves integer labels as floats as soon as one is missing
+    return [cell_text(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells]
+
+
+def _text_and_label_columns(frame: pd.DataFrame, path: Path, text: str | None, label: str | None) -> tuple[str, str]:
+    text = text_column(frame, path, text)
+    label = _column(frame, path, label, "label", LABEL_NAMES)
+    if text == label:
+        raise InputError(
+            f'{path}: "{one_line(text)}" cannot hold both the texts and the labels. '
+            "Choose two columns with --text-column and --label-column."
+        )
+    return text, label
+
+
+def _column(frame: pd.DataFrame, path: Path, given: str | None, role: str, common: Collection[str]) -> str:
+    columns = list(frame.columns)
+    if given in columns:
+        return str(given)
+    matches = [name for name in columns if fold(name) in (common if given is None else [fold(given)])]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        problem = f"has several columns that could hold the {role}s: {one_line(', '.join(matches))}"
+    else:
+        problem = f'has no column "{one_line(given or role)}". Its columns are: {one_line(", ".join(columns), 400)}'
+    raise InputError(f"{path} {problem}. Choose one with --{role}-column.")

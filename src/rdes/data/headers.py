@@ -1,0 +1,99 @@
+"""Find the header among a table's first rows, and name its columns."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from rdes.data.terminal import one_line
+from rdes.errors import InputError
+
+log = logging.getLogger(__name__)
+
+TEXT_NAMES = frozenset(
+    {"text", "message", "utterance", "sentence", "query", "question", "body", "content", "input", "review", "comment"}
+)
+LABEL_NAMES = frozenset({"label", "intent", "category", "class", "target", "topic", "sentiment", "tag"})
+HEAD_ROWS = 200
+TITLE_ROWS = 20
+
+Record = tuple[int, list[str]]  # the line that a row starts on, and its cells
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    cells: list[str]
+    evidence: tuple[int, int]  # the names that were recognised, then the rows below that are as wide
+
+    @property
+    def width(self) -> int:
+        """Columns up to the last one that has a name."""
+        return max(filled(self.cells)) + 1
+
+    def repeats(self, cells: list[str]) -> bool:
+        """Files that were joined end to end have their header again in the middle."""
+        first = cells[0].removeprefix("\ufeff") if cells else ""
+        return self.width > 1 and [first, *cells[1:]] == self.cells
+
+
+def fold(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def filled(cells: Sequence[str]) -> list[int]:
+    return [position for position, cell in enumerate(cells) if cell.strip()]
+
+
+def find_header(head: Iterable[Record], expect: Sequence[str]) -> Header | None:
+    """The row that has the most expected or common names; failing that, the first that is as wide as most rows."""
+    records = [(line, cells) for line, cells in head if filled(cells)]
+    if not records:
+        return None
+    expected = {fold(name) for name in expect}
+    names = [{fold(cell) for cell in cells} for _, cells in records[:TITLE_ROWS]]
+    scores = [2 * len(row & expected) + bool(row & TEXT_NAMES) + bool(row & LABEL_NAMES) for row in names]
+    sizes = [len(filled(cells)) for _, cells in records]
+
+    def could_be_header(row: int) -> bool:
+        """One common name may be a mere value, so the rows above it must look like a title."""
+        return scores[row] != 1 or sizes[row] == 1 == max(sizes[: row + 1]) or max(sizes[:row], default=0) < sizes[row]
+
+    best = max(filter(could_be_header, range(len(scores))), key=scores.__getitem__)
+    if not scores[best]:
+        usual = Counter(reversed(sizes)).most_common(1)[0][0]
+        best = next((row for row in range(len(scores)) if sizes[row] >= min(usual, max(2, usual - 1))), 0)
+    line, cells = records[best]
+    as_wide = sum(len(other) == len(cells) for _, other in records[best:]) if len(cells) > 1 else 0
+    return Header(line, cells, (scores[best], as_wide))
+
+
+def check_title(head: Iterable[Record], header: Header, path: Path) -> None:
+    """Say that the rows above the header are left out, or refuse where they could just as well be data."""
+    above = [line for line, cells in head if line < header.line and filled(cells)]
+    if not above:
+        return
+    if len(filled(header.cells)) == 1 == header.evidence[0] and above[-1] == header.line - 1:
+        raise InputError(
+            f"{path}: either line {above[0]} or line {header.line} could be the header. "
+            "Name the column with --text-column."
+        )
+    log.warning("%s: the header is on line %d; what stands above it is left out.", path, header.line)
+
+
+def column_names(cells: Sequence[str], used: Collection[int], path: Path, expect: Sequence[str]) -> dict[int, str]:
+    """Distinct names by position, for every column that has a name or is among the `used` ones."""
+    needed = TEXT_NAMES | LABEL_NAMES | {fold(name) for name in expect}
+    given = {position: cells[position].strip() for position in filled(cells)}
+    names: dict[int, str] = {}
+    for position in sorted({*given, *used}):
+        name = given.get(position, f"column_{position + 1}")
+        if name in names.values():
+            if fold(name) in needed:
+                raise InputError(f'{path} has two columns named "{one_line(name)}". Rename one of them.')
+            taken = {*given.values(), *names.values()}
+            name = next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)
+        names[position] = name
+    return names

@@ -1,0 +1,37 @@
+"""Choose rows in ways that stay the same from run to run."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from rdes.data.duplicates import normalise
+from rdes.errors import InputError
+
+
+def held_out(texts: Sequence[str], share: float) -> np.ndarray:
+    """Mark about `share` of the texts, each by its own hash: its side never changes as a file grows or is reordered."""
+    if not 0 <= share <= 1:
+        raise InputError(f"The share of rows to hold out is {share}. Give a number from 0 to 1, such as 0.2.")
+    digests = (hashlib.sha256(normalise(text).encode("utf-8", "surrogatepass")).digest() for text in texts)
+    return np.array([int.from_bytes(digest[:8]) < share * 2**64 for digest in digests], dtype=bool)
+
+
+def first_per_label(labels: Sequence[str], n: int) -> np.ndarray:
+    """Mark the first `n` rows of each label."""
+    seen: Counter[str] = Counter()
+    keep = np.zeros(len(labels), dtype=bool)
+    for row, label in enumerate(labels):
+        seen[label] += 1
+        keep[row] = seen[label] <= n
+    return keep
+
+
+def fingerprint(texts: Sequence[str], labels: Sequence[str]) -> str:
+    """The sha256 of these rows in this order."""
+    digest = hashlib.sha256()
+    for row in zip(texts, labels, strict=True):
+        digest.update(json.dumps(row).encode())
+    return digest.hexdigest()

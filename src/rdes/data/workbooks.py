@@ -1,0 +1,86 @@
+"""Read and write Excel workbooks."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from rdes.data.cells import cell_text, plain
+from rdes.data.headers import HEAD_ROWS, Record, check_title, column_names, filled, find_header
+from rdes.errors import InputError
+
+log = logging.getLogger(__name__)
+
+MOST_ROWS, LONGEST_CELL, EXACT_INTEGERS = 1_048_576, 32_767, 10**15  # Excel's limits
+NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)|[\ufffe\uffff]")
+
+
+def read_workbook(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterator[list[str]]]:
+    """The visible sheet whose header has the most expected or common names; the first of them in a tie."""
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+    except CalamineError as error:
+        raise InputError(
+            f"{path} is not a readable Excel workbook ({error}). Save it again as .xlsx, without a password."
+        ) from None
+    found = [(sheet, header) for sheet in sheets if (header := find_header(islice(_records(sheet), HEAD_ROWS), expect))]
+    if not found:
+        raise InputError(f"{path} is empty. It needs a header, then a row for each text.")
+    sheet, header = max(found, key=lambda pair: pair[1].evidence[0])
+    if len(found) > 1:
+        log.warning("%s has %d sheets with data; only %r is read.", path, len(found), sheet.name)
+    check_title(islice(_records(sheet), header.line), header, path)
+
+    def body() -> Iterator[list[str]]:
+        return (row for line, row in _records(sheet) if line > header.line and filled(row) and not header.repeats(row))
+
+    names = column_names(header.cells, {position for row in body() for position in filled(row)}, path, expect)
+    return list(names.values()), ([row[position] for position in names] for row in body())
+
+
+def _records(sheet: CalamineSheet) -> Iterator[Record]:
+    return ((line, [_as_typed(cell) for cell in row]) for line, row in enumerate(sheet.iter_rows(), 1))
+
+
+def _as_typed(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return f"{cell:.15g}" if isinstance(cell, float) else cell_text(cell)
+
+
+def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
+    book = Workbook(write_only=True)
+    with closing(book.create_sheet("Sheet1")) as sheet:
+        for line, row in enumerate(rows, 1):
+            values = [_storable(plain(cell)) for cell in row]
+            if line > MOST_ROWS or any(isinstance(value, str) and len(value) > LONGEST_CELL for value in values):
+                raise InputError(
+                    f"{path.name}, row {line}: Excel holds at most {MOST_ROWS:,} rows and {LONGEST_CELL:,} characters "
+                    "in a cell. Write .csv, .jsonl or .parquet instead."
+                )
+            sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in values])
+    book.save(path)
+
+
+def _storable(value: Any) -> Any:
+    """Numbers that Excel keeps exactly stay numbers. The rest is text, with what XML cannot hold as `_xHHHH_`."""
+    if (isinstance(value, int) and abs(value) < EXACT_INTEGERS) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", cell_text(value)) or None
+
+
+def _text_cell(sheet: Any, text: str) -> Any:
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "s"  # openpyxl takes a leading "=" for a formula
+    cell.quotePrefix = text.startswith(("=", "+", "-", "@"))  # and so would Excel, once the cell is edited
+    return cell
