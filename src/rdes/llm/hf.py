@@ -1,0 +1,183 @@
+"""Hugging Face causal models, in process."""
+
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from rdes.errors import LLMError
+from rdes.llm.base import Finished, Reply, Request
+from rdes.llm.packed import Context, Engine, Step, batches, engine_for
+from rdes.llm.settings import LLMSettings
+from rdes.llm.trie import Search, score
+
+GROUP_TOKENS = 16_384
+"""A group of requests is in memory, and is cached, as one. It holds at most this many tokens."""
+GROUP_REQUESTS = 32
+
+
+def pick_device(wanted: str) -> torch.device:
+    if wanted != "auto":
+        return torch.device(wanted)
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def pick_precision(wanted: str, device: torch.device) -> str:
+    """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
+    if wanted != "auto":
+        return wanted
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native else "float32"
+
+
+class TransformersLLM:
+    def __init__(self, settings: LLMSettings) -> None:
+        self.settings = settings
+        self.device = pick_device(settings.device)
+        self.precision = pick_precision(settings.precision, self.device)
+        self._answer_tokens = lru_cache(maxsize=65_536)(self._tokenise_answer)
+
+    @contextmanager
+    def _loading(self) -> Iterator[dict[str, Any]]:
+        transformers.logging.disable_progress_bar()
+        try:
+            yield {"revision": self.settings.revision, "trust_remote_code": False}
+        except (OSError, ValueError) as error:
+            raise LLMError(f'Cannot load the model "{self.settings.name}": {str(error).splitlines()[0]}') from error
+
+    @cached_property
+    def config(self) -> Any:
+        with self._loading() as options:
+            return transformers.AutoConfig.from_pretrained(self.settings.name, **options)
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        with self._loading() as options:
+            return transformers.AutoTokenizer.from_pretrained(self.settings.name, **options)
+
+    @cached_property
+    def model(self) -> Any:
+        with self._loading() as options:
+            model = transformers.AutoModelForCausalLM.from_pretrained(
+                self.settings.name, dtype=self.precision, attn_implementation="eager", use_safetensors=True, **options
+            )
+        return model.to(self.device).eval()
+
+    @cached_property
+    def engine(self) -> Engine:
+        return engine_for(self.model)
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        folder = Path(self.settings.name)
+        if folder.is_dir():
+            stamps = ((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir()))
+            revision = ";".join(f"{name}:{size}:{time}" for name, size, time in stamps)
+        else:
+            with self._loading():  # the hub's cache keeps a file in a folder named after its commit
+                config = transformers.utils.cached_file(str(folder), "config.json", revision=self.settings.revision)
+            revision = Path(config).parent.name
+        return {
+            "backend": "hf",
+            "model": self.settings.name,
+            "revision": revision,
+            "precision": self.precision,
+            "prompt": "chat" if self._chat else "plain",
+        }
+
+    @property
+    def context_length(self) -> int:
+        limit = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        return min(self.settings.context_length, limit or self.settings.context_length)
+
+    @property
+    def _chat(self) -> bool:
+        return self.settings.chat_template and bool(self.tokenizer.chat_template)
+
+    @cached_property
+    def _control_tokens(self) -> re.Pattern[str]:
+        special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+        return re.compile("|".join(map(re.escape, special)) or "(?!)")
+
+    def _render(self, text: str, cue: str) -> list[int]:
+        text = self._control_tokens.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
+        if not self._chat:
+            return self.tokenizer.encode(f"{text}\n{cue}" if cue else text)
+        turn = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        return self.tokenizer.encode(turn + cue, add_special_tokens=False)
+
+    def context(self, request: Request) -> Context:
+        tokens = self._render(f"{request.instruction}\n\n{request.body}", request.cue)
+        shared = os.path.commonprefix([tokens[:-1], self._render(request.instruction, "")])  # type: ignore[type-var]
+        return Context(tokens, shared=len(shared))
+
+    def _tokenise_answer(self, cue: str, choice: str) -> tuple[int, ...]:
+        """A choice's tokens as they fall after the cue. The ending keeps "card" apart from "card lost"."""
+        answer = f" {choice}" if cue else choice
+        answer += self.tokenizer.eos_token if self._chat else "\n"
+        before, together, alone = self.tokenizer([cue, cue + answer, answer], add_special_tokens=False).input_ids
+        return tuple(together[len(before) :] if together[: len(before)] == before else alone)
+
+    def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
+        limit, scoring, writing, lengths = self.context_length, [], [], []
+        for position, request in enumerate(requests):
+            answers = (len(self._answer_tokens(request.cue, choice)) for choice in request.choices)
+            lengths.append(len(self.context(request).tokens) + max(answers, default=request.max_tokens))
+            if lengths[-1] > limit:
+                yield [(position, Reply(error=f"the prompt needs {lengths[-1]} tokens and the context holds {limit}"))]
+            else:
+                (scoring if request.choices else writing).append(position)
+        for positions, answer in ((scoring, self._choose), (writing, self._write)):
+            positions.sort(key=lambda i: (requests[i].instruction, lengths[i]))
+            for group in batches(positions, lambda i: max(lengths[i], GROUP_TOKENS // GROUP_REQUESTS), GROUP_TOKENS):
+                yield list(zip(group, answer([requests[i] for i in group]), strict=True))
+
+    @torch.inference_mode()
+    def _choose(self, requests: list[Request]) -> list[Reply]:
+        searches = [
+            Search(self.context(request), [self._answer_tokens(request.cue, c) for c in request.choices], request.exact)
+            for request in requests
+        ]
+        replies = []
+        for request, search, scores in zip(requests, searches, score(self.engine, searches), strict=True):
+            if not all(map(math.isfinite, scores)):
+                raise LLMError(f"{self.settings.name} overflows in {self.precision}. Set precision to float32.")
+            best = scores.index(max(scores))
+            replies.append(Reply(request.choices[best], scores, len(search.context.tokens), len(search.answers[best])))
+        return replies
+
+    @torch.inference_mode()
+    def _write(self, requests: list[Request]) -> list[Reply]:
+        contexts = [self.context(request) for request in requests]
+        starts = [len(context.tokens) for context in contexts]
+        generators = [torch.Generator().manual_seed(request.seed) for request in requests]
+        ends = self.model.generation_config.eos_token_id
+        ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        replies: dict[int, Reply] = {}
+        while active := [i for i in range(len(requests)) if i not in replies]:
+            for i, (logits,) in zip(active, self.engine.run([Step(contexts[i]) for i in active]), strict=True):
+                request, tokens = requests[i], contexts[i].tokens
+                if request.temperature:
+                    chances = (logits.float().cpu() / request.temperature).softmax(-1)
+                    tokens.append(int(torch.multinomial(chances, 1, generator=generators[i])))
+                else:
+                    tokens.append(int(logits.argmax()))
+                written = tokens[starts[i] :]
+                text = self.tokenizer.decode(written, skip_special_tokens=True)
+                stops = [text.index(stop) for stop in request.stop if stop in text]
+                ended = bool(stops) or written[-1] in ends
+                if ended or len(written) >= request.max_tokens:
+                    replies[i] = Reply(text[: min(stops, default=None)], None, starts[i], len(written), cut=not ended)
+        return [replies[i] for i in range(len(requests))]

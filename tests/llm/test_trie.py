@@ -1,0 +1,80 @@
+"""The fast path against one plain forward pass per answer, on tiny random models of each architecture."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from rdes.llm.packed import PACKED_ARCHITECTURES, Context, PackedEngine, PlainEngine, Step, engine_for
+from rdes.llm.trie import Search, score
+
+SHAPE = {
+    "vocab_size": 12,
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "initializer_range": 0.3,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+}
+GROUPED = {"num_key_value_heads": 2, "head_dim": 8}
+SLIDING = {"sliding_window": 5}
+EXTRAS = {
+    "gpt2": {},
+    "bloom": {},
+    "mistral": GROUPED | SLIDING,
+    "gemma2": GROUPED | SLIDING,
+    "gemma3_text": GROUPED | SLIDING | {"layer_types": ["sliding_attention", "full_attention"]},
+    "qwen2": GROUPED | SLIDING | {"use_sliding_window": True, "max_window_layers": 1},
+}
+
+
+def tiny(architecture):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(architecture, **SHAPE, **EXTRAS.get(architecture, GROUPED))
+    return transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+
+
+def plain_score(model, prompt, answer):
+    logprobs = model(torch.tensor([[*prompt, *answer]])).logits[0].log_softmax(-1)
+    return sum(logprobs[len(prompt) - 1 + i, token].item() for i, token in enumerate(answer))
+
+
+def random_case(rng):
+    prompt = [3, 4, 5, *rng.integers(3, 12, rng.integers(1, 14)).tolist()]
+    return prompt, sorted({(*rng.integers(3, 7, rng.integers(1, 5)).tolist(), 2) for _ in range(8)})
+
+
+@pytest.mark.parametrize("architecture", [*PACKED_ARCHITECTURES, "gemma2", "bloom"])
+@torch.inference_mode()
+def test_trie_scores_equal_one_plain_pass_per_answer(architecture):
+    reference = tiny(architecture)
+    engine = engine_for(copy.deepcopy(reference))
+    assert isinstance(engine, PackedEngine if architecture in PACKED_ARCHITECTURES else PlainEngine)
+    rng = np.random.default_rng(0)
+    cases = [random_case(rng) for _ in range(6)]
+    expected = [[plain_score(reference, prompt, answer) for answer in answers] for prompt, answers in cases]
+
+    exact = score(engine, [Search(Context(prompt, shared=3), answers, True) for prompt, answers in cases])
+    lazy = score(engine, [Search(Context(prompt, shared=3), answers, False) for prompt, answers in cases])
+
+    for want, whole, best_first in zip(expected, exact, lazy, strict=True):
+        assert whole == pytest.approx(want, abs=1e-3)
+        assert np.argmax(best_first) == np.argmax(want)
+        assert max(best_first) == pytest.approx(max(want), abs=1e-3)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "mistral", "gemma2"])
+@torch.inference_mode()
+def test_reading_token_by_token_equals_reading_at_once(architecture):
+    reference = tiny(architecture)
+    engine = engine_for(copy.deepcopy(reference))
+    context = Context([3, 4, 5, 6], shared=2)
+    for token in [7, 8, 9, 3, 4, 10]:
+        (logits,) = engine.run([Step(context)])
+        assert torch.allclose(logits[0], reference(torch.tensor([context.tokens])).logits[0, -1], atol=1e-3)
+        context.tokens.append(token)
