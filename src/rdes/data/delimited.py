@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from rdes.data.headers import HEAD_ROWS, Header, Record, check_title, column_names, filled, find_header
+from rdes.data.headers import HEAD_ROWS, Header, check_title, column_names, filled, find_header
 from rdes.errors import InputError
 
 DELIMITERS = ",;\t|"
@@ -33,15 +33,15 @@ class Dialect:
 
 def read_delimited(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterator[list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    dialect, header, head = _layout(path, expect)
+    dialect, header = _layout(path, expect)
     try:
-        used = _check(path, dialect, header, head)
+        used = _check(path, dialect, header)
     except InputError as error:
         if dialect.delimiter != "\t":
             raise
         dialect = replace(dialect, quoted=False)  # many programs write TSV with no quoting at all
         try:
-            used = _check(path, dialect, header, head)
+            used = _check(path, dialect, header)
         except InputError:
             raise error from None
     names = column_names(header.cells, used, path, expect)
@@ -49,7 +49,7 @@ def read_delimited(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterat
     return list(names.values()), rows
 
 
-def _layout(path: Path, expect: Sequence[str]) -> tuple[Dialect, Header, list[Record]]:
+def _layout(path: Path, expect: Sequence[str]) -> tuple[Dialect, Header]:
     """The dialect under which the file's first lines have the most convincing header."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = list(islice(file, HEAD_ROWS))
@@ -70,7 +70,7 @@ def _layout(path: Path, expect: Sequence[str]) -> tuple[Dialect, Header, list[Re
     else:
         dialect = Dialect(delimiter, spaced=all(cell.startswith(" ") for cell in header.cells[1:]))
     cells = next(dialect.reader(lines[header.line - 1 :], strict=False))  # a name may run over several lines
-    return dialect, replace(header, cells=cells), head
+    return dialect, replace(header, cells=cells)
 
 
 def _body(path: Path, dialect: Dialect, header: Header) -> Iterator[tuple[int, list[str], list[str]]]:
@@ -97,10 +97,12 @@ def _body(path: Path, dialect: Dialect, header: Header) -> Iterator[tuple[int, l
             ) from None
 
 
-def _check(path: Path, dialect: Dialect, header: Header, head: list[Record]) -> set[int]:
+def _check(path: Path, dialect: Dialect, header: Header) -> set[int]:
     """Refuse ragged and swallowed rows. Returns the positions of the columns that hold anything."""
     width, used = header.width, set[int]()
     lengths: set[int] = set()
+    sample = [cells for _, cells, source in islice(_body(path, dialect, header), HEAD_ROWS) if len(source) == 1]
+    seen = [{cell.strip() for cell in column} - {""} for column in zip(*sample, strict=False)][:width]
     for line, cells, source in _body(path, dialect, header):
         lengths = lengths or {width, len(header.cells), len(cells)}  # rows may all end in a delimiter
         if len(cells) < width or len(cells) not in lengths or filled(cells[width:]):
@@ -109,7 +111,7 @@ def _check(path: Path, dialect: Dialect, header: Header, head: list[Record]) -> 
                 f"Give it a cell for each column, and put quotes round any that holds {dialect.delimiter!r} "
                 "or a line break."
             )
-        if len(source) > 1 and _are_rows(source, line, dialect.delimiter, width, head):
+        if len(source) > 1 and _are_rows(source, dialect.delimiter, width, seen):
             raise InputError(
                 f"{path}, line {line}: a quote joins lines {line} to {line + len(source) - 1} into one row, "
                 f"though each looks like a row of its own. {QUOTING_ADVICE}"
@@ -119,7 +121,7 @@ def _check(path: Path, dialect: Dialect, header: Header, head: list[Record]) -> 
     return used
 
 
-def _are_rows(source: list[str], line: int, delimiter: str, width: int, head: list[Record]) -> bool:
+def _are_rows(source: list[str], delimiter: str, width: int, seen: list[set[str]]) -> bool:
     """Whether the lines of one record are really rows between two stray quotes, rather than a text with breaks."""
     rows = [[cell.strip() for cell in text.split(delimiter)] for text in source if text.strip()]
     if width == 1 or len(rows) == 1 or any(len(row) != width for row in rows):
@@ -127,9 +129,7 @@ def _are_rows(source: list[str], line: int, delimiter: str, width: int, head: li
     if delimiter == "\t":
         return True
     # Prose has commas too, so ask for more: a column in which each line has a value of other rows, or a number.
-    others = [cells for at, cells in head if len(cells) == width and not line <= at < line + len(source)]
-    for column in range(width):
-        values = {cells[column].strip() for cells in others} - {""}
+    for column, values in enumerate(seen):
         numeric = bool(values) and all(map(str.isdigit, values))
         if all(row[column] in values or (numeric and row[column].isdigit()) for row in rows):
             return True

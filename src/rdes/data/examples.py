@@ -47,7 +47,7 @@ def read_examples(path: Path, text_column: str | None = None, label_column: str 
 
 def text_column(frame: pd.DataFrame, path: Path, given: str | None) -> str:
     """The column that the user named, the one with a common name, or the only one."""
-    if given is None and len(frame.columns) == 1:
+    if given is None and len(frame.columns) == 1 and fold(frame.columns[0]) not in LABEL_NAMES:
         name = frame.columns[0]
         if len(name.split()) > 3 or name.endswith((".", "?", "!")):
             raise InputError(

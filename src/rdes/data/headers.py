@@ -58,7 +58,9 @@ def find_header(head: Iterable[Record], expect: Sequence[str]) -> Header | None:
     sizes = [len(filled(cells)) for _, cells in records]
 
     def could_be_header(row: int) -> bool:
-        """One common name may be a mere value, so the rows above it must look like a title."""
+        """Common names may be mere values, such as a label "question", so the rows above must look like a title."""
+        if not names[row] & expected and any(scores[above] and sizes[above] >= sizes[row] for above in range(row)):
+            return False
         return scores[row] != 1 or sizes[row] == 1 == max(sizes[: row + 1]) or max(sizes[:row], default=0) < sizes[row]
 
     best = max(filter(could_be_header, range(len(scores))), key=scores.__getitem__)

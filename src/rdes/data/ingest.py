@@ -1,5 +1,6 @@
 """From a benchmark or a user's file to a pool and a test split, with an account of what is in them."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -55,8 +56,13 @@ def audit(splits: dict[str, Examples]) -> dict[str, Any]:
     return report
 
 
+def _wording(text: str) -> tuple[str, ...]:
+    """Equal for texts that have the same words. "top up" and "topup" differ here, and count as near-duplicates."""
+    return normalise(text), *re.findall(r"\w+", text.casefold())
+
+
 def _contents(examples: Examples) -> dict[str, int]:
-    texts = [normalise(text) for text in examples.texts]
+    texts = [_wording(text) for text in examples.texts]
     labels_of_text = Counter(text for text, _ in set(zip(texts, examples.labels, strict=True)))
     rows_of_label = Counter(examples.labels)
     return {
@@ -70,9 +76,9 @@ def _contents(examples: Examples) -> dict[str, int]:
 
 
 def _against_pool(pool: Examples, examples: Examples) -> dict[str, int]:
-    pool_texts = set(map(normalise, pool.texts))
+    pool_texts = set(map(_wording, pool.texts))
     return {
-        "exact_overlap": sum(normalise(text) in pool_texts for text in examples.texts),
+        "exact_overlap": sum(_wording(text) in pool_texts for text in examples.texts),
         "near_overlap": int(overlaps(pool.texts, examples.texts).sum()),
         "labels_not_in_pool": len(set(examples.labels) - set(pool.labels)),
     }

@@ -28,7 +28,7 @@ def read_workbook(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterato
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
     except CalamineError as error:
         raise InputError(
             f"{path} is not a readable Excel workbook ({error}). Save it again as .xlsx, without a password."
@@ -49,7 +49,8 @@ def read_workbook(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterato
 
 
 def _records(sheet: CalamineSheet) -> Iterator[Record]:
-    return ((line, [_as_typed(cell) for cell in row]) for line, row in enumerate(sheet.iter_rows(), 1))
+    rows = sheet.iter_rows() if sheet.height else []
+    return ((line, [_as_typed(cell) for cell in row]) for line, row in enumerate(rows, 1))
 
 
 def _as_typed(cell: object) -> str:

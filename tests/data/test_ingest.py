@@ -1,0 +1,116 @@
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+import yaml
+
+from rdes.data.benchmarks import load_benchmark, pin_path, read_pin
+from rdes.data.examples import Examples
+from rdes.data.ingest import audit, load_splits, read_split, write_split
+from rdes.errors import InputError
+
+FILES = {"pool": b'id\ttext\tlabel\n1\t"a ""b"""\tx\n2\tc\tx\n3\td\ty\n', "test": b"id\ttext\tlabel\n4\te\ty\n"}
+SPLITS = {"pool": Examples(['a "b"', "c", "d"], ["x", "x", "y"]), "test": Examples(["e"], ["y"])}
+
+
+@pytest.fixture(params=["folder", "server"])
+def pin(request, tmp_path, monkeypatch):
+    splits = {}
+    for split, content in FILES.items():
+        (tmp_path / f"{split}.tsv").write_bytes(content)
+        splits[split] = {"path": f"{split}.tsv", "sha256": hashlib.sha256(content).hexdigest()}
+    (tmp_path / "pin.yaml").write_text(yaml.safe_dump({"format": "tsv", "splits": splits}))
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        mirror = str(tmp_path) if request.param == "folder" else f"http://127.0.0.1:{server.server_port}/"
+        monkeypatch.setenv("RDES_DATA_MIRROR", mirror)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield tmp_path / "pin.yaml"
+        server.shutdown()
+
+
+@pytest.fixture
+def tickets(tmp_path):
+    path = tmp_path / "tickets.csv"
+    path.write_text("note,team\nunlabelled,\n" + "".join(f"ticket {row},{row % 2}\n" for row in range(100)))
+    return partial(load_splits, path, text_column="note", label_column="team", per_label=None)
+
+
+def test_benchmark_comes_from_the_mirror(pin):
+    assert load_benchmark(pin) == SPLITS
+
+
+def test_per_label_cuts_the_pool_alone(pin):
+    splits = load_splits(pin, test_share=0.2, per_label=1)
+    assert splits == {"pool": Examples(['a "b"', "d"], ["x", "y"]), "test": SPLITS["test"]}
+
+
+def test_changed_benchmark_file_is_refused(pin):
+    pin.with_name("test.tsv").write_bytes(FILES["pool"])
+    with pytest.raises(InputError, match=r"test\.tsv has the sha256.*RDES_DATA_MIRROR"):
+        load_benchmark(pin)
+
+
+def test_failed_download_names_the_file_and_the_mirror(pin):
+    pin.with_name("test.tsv").unlink()
+    with pytest.raises(InputError, match=r"Cannot fetch .*test\.tsv.*RDES_DATA_MIRROR"):
+        load_benchmark(pin)
+
+
+@pytest.mark.parametrize("name", ["banking77", "clinc150", "hwu64", "liu54"])
+def test_bundled_pin_has_three_splits_and_its_credit(name):
+    pin = read_pin(pin_path(name))
+    assert list(pin.splits) == ["pool", "test", "challenge"]
+    assert "et al." in pin.credit
+    assert pin.licence.startswith("CC BY")
+
+
+def test_unknown_benchmark_lists_the_known_ones():
+    with pytest.raises(InputError, match="banking77, clinc150, hwu64, liu54"):
+        pin_path("banking")
+
+
+@pytest.mark.parametrize("content", ["", "a: [", "seed: 1", "format: tsv\nsplits: {}"])
+def test_other_yaml_is_not_taken_for_a_pin(tmp_path, content):
+    (tmp_path / "params.yaml").write_text(content)
+    with pytest.raises(InputError, match="is not a benchmark pin"):
+        load_benchmark(tmp_path / "params.yaml")
+
+
+def test_each_row_of_a_users_file_lands_on_one_side_with_its_label(tickets):
+    splits = tickets(test_share=0.3)
+    rows = [row for split in splits.values() for row in zip(split.texts, split.labels, strict=True)]
+    assert sorted(rows) == sorted((f"ticket {row}", str(row % 2)) for row in range(100))
+    assert 15 < len(splits["test"]) < 45
+    assert (splits["pool"].skipped, splits["test"].skipped) == (1, 0)
+
+
+@pytest.mark.parametrize(("share", "per_label", "side"), [(0, None, "test split"), (1, None, "pool"), (0.2, 0, "pool")])
+def test_empty_side_is_refused(tickets, share, per_label, side):
+    with pytest.raises(InputError, match=f"leaves the {side} empty"):
+        tickets(test_share=share, per_label=per_label)
+
+
+def test_audit_counts_duplicates_conflicts_and_overlap():
+    pool = Examples(["Hello!", "hello", "HELLO", "order 1 is late", "top up"], ["a", "a", "b", "b", "b"], skipped=2)
+    test = Examples(["hello?", "order 2 is late", "topup", "new"], ["a", "b", "b", "c"])
+    report = audit({"pool": pool, "test": test})
+    assert report["pool"] == {
+        "rows": 5,
+        "labels": 2,
+        "rows_of_rarest_label": 2,
+        "skipped": 2,
+        "duplicates": 2,
+        "conflicting_texts": 1,
+    }
+    assert [report["test"][key] for key in ("exact_overlap", "near_overlap", "labels_not_in_pool")] == [1, 3, 1]
+
+
+def test_split_comes_back_and_its_bytes_repeat(tmp_path):
+    examples = Examples(["NA", "two\nlines 字"], ["007", "None"])
+    for name in ("a.parquet", "b.parquet"):
+        write_split(examples, tmp_path / name)
+    assert read_split(tmp_path / "a.parquet") == examples
+    assert (tmp_path / "a.parquet").read_bytes() == (tmp_path / "b.parquet").read_bytes()

@@ -1,0 +1,187 @@
+import csv
+import datetime
+import json
+import random
+import tracemalloc
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from rdes.data.tables import read_chunks
+from rdes.errors import InputError
+
+CLEAN = [["text", "label"], ["Hello, café", "007"], ["NA", "None"]]
+
+
+def table(path, **options):
+    frames = list(read_chunks(path, **options))
+    return [list(frames[0].columns), *(row for frame in frames for row in frame.to_numpy().tolist())]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="in.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return table(tmp_path / name, **options)
+
+    return read
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+MESSY = {
+    "clean": 'text,label\n"Hello, café",007\nNA,None\n',
+    "semicolons": "text;label\nHello, café;007\nNA;None",
+    "tabs": "text\tlabel\nHello, café\t007\nNA\tNone\n",
+    "bom and crlf": '\ufefftext,label\r\n"Hello, café",007\r\nNA,None\r\n',
+    "cr": 'text,label\r"Hello, café",007\rNA,None\r',
+    "blank rows": '\ntext,label\n,\n"Hello, café",007\n\n  \nNA,None\n,\n',
+    "title": 'Tickets,\n\ntext,label\n"Hello, café",007\nNA,None\n',
+    "title with a comma and a quote": '"Tickets, March\nExport, final\ntext,label\n"Hello, café",007\nNA,None\n',
+    "sep line": "sep=;\ntext;label\nHello, café;007\nNA;None\n",
+    "padded names": ' text ,label \n"Hello, café",007\nNA,None\n',
+    "spaces after commas": '"text", "label"\n"Hello, café", "007"\nNA, None\n',
+    "empty columns": ',text,label,,\n,"Hello, café",007,,\n,NA,None,,\n',
+    "rows end in a comma": 'text,label\n"Hello, café",007,\nNA,None,\n',
+    "joined files": 'text,label\n"Hello, café",007\n\ufefftext,label\nNA,None\n',
+}
+
+
+@pytest.mark.parametrize("form", MESSY)
+def test_messy_csv_reads_like_a_clean_one(read, form):
+    assert read(MESSY[form]) == CLEAN
+
+
+@pytest.mark.parametrize("expect", [(), ["Complaint"]])
+def test_unusual_header_is_found_below_a_title(read, expect):
+    assert read("Export\ncomplaint;team\na, b;x\nc;y\n", expect=expect)[:2] == [["complaint", "team"], ["a, b", "x"]]
+
+
+def test_values_that_are_common_column_names_are_not_the_header(read):
+    assert read("complaint,team\na,x\nb,question\n")[0] == ["complaint", "team"]
+    assert read("text,kind,area\na,bug,x\nb,question,class\n")[0] == ["text", "kind", "area"]
+
+
+def test_one_column_file_keeps_commas_and_quoted_gaps(read):
+    assert read('text\na, b\n"c, d"\n\n""\ne; f, g\n') == [["text"], ["a, b"], ["c, d"], [""], ["e; f, g"]]
+
+
+def test_one_column_file_with_two_possible_headers_needs_the_name(read):
+    with pytest.raises(InputError, match="line 1 or line 2 could be the header"):
+        read("Tickets\ntext\nhello\n")
+    assert read("Tickets\ntext\nhello\n", expect=["text"]) == [["text"], ["hello"]]
+
+
+def test_letters_that_open_and_close_alike_are_not_taken_for_swallowed_rows(read):
+    assert read("text,label\nhi,a\n" + '"Hi,\nThanks",a\n' * 2)[2:] == [["Hi,\nThanks", "a"]] * 2
+
+
+def test_quoted_line_breaks_stay_in_their_cell(read):
+    assert read('text,label\n"Hi,\r\nmy card",a\nb,a\n')[1:] == [["Hi,\r\nmy card", "a"], ["b", "a"]]
+    assert read('text\tlabel\n"one\n""two"""\ta\n', "in.tsv")[1:] == [['one\n"two"', "a"]]
+
+
+@pytest.mark.parametrize("texts", [['"unclosed', "b"], ['"hi" he said', "b"], ['"opens', "b", 'a screen of 5"']])
+def test_tsv_with_stray_quotes_keeps_every_row(read, texts):
+    content = "text\tlabel\n" + "".join(f"{text}\tx\n" for text in texts)
+    assert read(content, "in.tsv")[1:] == [[text, "x"] for text in texts]
+
+
+def test_unnamed_and_repeated_columns_get_distinct_names(read):
+    assert read(",text,note,note\n0,a,b,c\n") == [["column_1", "text", "note", "note_2"], ["0", "a", "b", "c"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("in.csv", 'text,label\na,x\n"open,x\nb,y\n', "line 3: a quote opens a cell"),
+        ("in.csv", 'text\n"open\nb\n', "line 2: a quote opens a cell"),
+        ("in.csv", 'text,label\na,x\n"open,x\nsize 5",x\n', "joins lines 3 to 4"),
+        ("in.csv", 'id,text\n1,a\n2,"open\n3,size 5"\n', "joins lines 3 to 4"),
+        ("in.csv", 'text,label\n"a\nb",x\nHello, you,y\n', "line 4: the row has 3 cell"),
+        ("in.csv", "text,label\na,x\nHello, you,\n", "line 3: the row has 3 cell"),
+        ("in.csv", "text,label,\nHello, you,y\n", "line 2: the row has 3 cell"),
+        ("in.tsv", "text\tlabel\na\tx\ncut off", "line 3: the row has 1 cell"),
+        ("in.csv", "text,text\na,b\n", 'two columns named "text"'),
+        ("in.csv", "\n\n", "is empty"),
+        ("in.csv", "text\ncafé\n".encode("cp1252"), "not UTF-8.*CSV UTF-8"),
+        ("in.csv", "text\na\n".encode("utf-16"), "not UTF-8"),
+        ("in.csv", "text\na\n".encode("utf-16-le"), "not UTF-8"),
+        ("in.jsonl", '{"text": "a"}\n\n{"text": \n', "line 3: not valid JSON"),
+        ("in.jsonl", '[{"text": "a"}]', "line 1: not a JSON object"),
+        ("in.parquet", "text\na\n", "not a readable Parquet file"),
+        ("in.xlsx", "text\na\n", "not a readable Excel workbook"),
+        ("in.pdf", "text\na\n", "Save it as .csv"),
+    ],
+)
+def test_unreadable_file_is_refused_with_its_cause(read, name, content, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        read(content, name)
+    assert name in str(refusal.value)
+    assert "\n" not in str(refusal.value)
+
+
+def test_missing_file_and_folder_are_named(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.csv: No such file"):
+        table(tmp_path / "gone.csv")
+    with pytest.raises(InputError, match="is a folder"):
+        table(tmp_path)
+
+
+def test_bad_last_row_is_found_before_the_first_chunk(tmp_path):
+    (tmp_path / "in.csv").write_text("text,label\n" + "a,x\n" * 500 + "a,b,c\n")
+    with pytest.raises(InputError, match="line 502"):
+        next(read_chunks(tmp_path / "in.csv", 2))
+
+
+def test_header_alone_gives_one_empty_frame(read, tmp_path):
+    pq.write_table(pa.table({"text": pa.array([], pa.string())}), tmp_path / "in.parquet")
+    assert read("text\n") == table(tmp_path / "in.parquet") == [["text"]]
+
+
+def test_json_lines_keep_types_and_share_columns_over_chunks(read):
+    content = '{"text": "a", "id": 9007199254740993}\n{"text": "b"}\n{"text": "cut \\ud83d", "tags": [1]}\n'
+    expected = [["text", "id", "tags"], ["a", 9007199254740993, None], ["b", None, None], ["cut \ufffd", None, [1]]]
+    assert read(content, "in.jsonl", rows=2) == expected
+
+
+def test_workbook_cells_read_as_typed_from_the_sheet_with_the_data(tmp_path, caplog):
+    rows = [["Tickets"], [], [None, "text", "n"], [None, "007", 12], [], [None, "NA", 0.1]]
+    rows += [[None, True, datetime.date(2024, 2, 1)], [None, "x"]]
+    path = workbook(tmp_path / "in.xlsx", Notes=[["Read me"]], Empty=[], Data=rows)
+    assert table(path) == [["text", "n"], ["007", "12"], ["NA", "0.1"], ["TRUE", "2024-02-01"], ["x", ""]]
+    assert "only 'Data' is read" in caplog.text
+    assert "header is on line 3" in caplog.text
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+def test_whatever_a_csv_writer_wrote_comes_back(tmp_path, delimiter):
+    rng = random.Random(0)
+    for _ in range(25):
+        texts = ["".join(rng.choices("ab ,;|\"'\n\r\\é字", k=rng.randrange(9))) for _ in range(8)]
+        rows = [["text", "label"], *([text, f"label {row}"] for row, text in enumerate(texts))]
+        with (tmp_path / "in.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter=delimiter).writerows(rows)
+        assert table(tmp_path / "in.csv", rows=3) == rows
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_memory_is_far_below_the_size_of_the_file(tmp_path, suffix):
+    path, text = tmp_path / f"in.{suffix}", "word " * 400
+    path.write_text("text\n" + f"{text}\n" * 4000 if suffix == "csv" else (json.dumps({"text": text}) + "\n") * 4000)
+    tracemalloc.start()
+    sizes = [len(frame) for frame in read_chunks(path, 100)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sizes == [100] * 40
+    assert peak < path.stat().st_size / 2
