@@ -30,10 +30,14 @@ class Meter:
         self.budget = budget
         self.on_calls = on_calls
         self.usage = Usage()
+        self.refused = 0
+        self.failures = 0
+        self.last_failure: str | None = None
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """The replies in order. Requests past the budget are not sent, and fail with `OVER_BUDGET`."""
         allowed = requests if self.budget is None else requests[: self.budget - self.usage.llm_calls]
+        self.refused += len(requests) - len(allowed)
         replies = [Reply(error=OVER_BUDGET)] * len(requests)
         for finished in self.llm.stream(allowed) if allowed else ():
             for position, reply in finished:
@@ -41,6 +45,14 @@ class Meter:
                 self.usage.llm_calls += 1
                 self.usage.prompt_tokens += reply.prompt_tokens
                 self.usage.completion_tokens += reply.completion_tokens
+                if reply.error:
+                    self.failures, self.last_failure = self.failures + 1, reply.error
             if self.on_calls:
                 self.on_calls(len(finished))
         return replies
+
+    def trouble(self) -> str:
+        """What the user should know about requests that got no reply; empty if there were none."""
+        spent = f"The budget of {self.budget} LLM calls ran out, and {self.refused:,} requests were not sent."
+        failed = f"{self.failures:,} requests failed, the last because {self.last_failure}."
+        return " ".join(line for line, count in ((spent, self.refused), (failed, self.failures)) if count)

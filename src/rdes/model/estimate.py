@@ -1,0 +1,67 @@
+"""What a run would cost, found without asking the LLM."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+
+import numpy as np
+
+from rdes.llm import Finished, LLMSettings, Meter, Reply, Request, Usage
+from rdes.model.methods import Method
+from rdes.model.model import Model
+from rdes.prompting.render import prompter_for
+from rdes.prompting.text import estimate_tokens
+from rdes.retrieval.pool import Pool
+from rdes.settings import Settings
+
+REMOTE_BUDGET = 5000
+"""The calls that one command or `predict` may make to a server, unless told otherwise."""
+SAMPLE = 200
+
+
+class _Rehearsal:
+    """Takes the LLM's place to count requests. Its replies are thrown away."""
+
+    def __init__(self, context_length: int) -> None:
+        self.context_length = context_length
+        self.identity: dict[str, str] = {}
+
+    def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
+        yield [(position, _counted(request)) for position, request in enumerate(requests)]
+
+
+def _counted(request: Request) -> Reply:
+    written = max(map(estimate_tokens, request.choices), default=request.max_tokens)
+    return Reply(prompt_tokens=estimate_tokens(request.text), completion_tokens=written)
+
+
+def _scaled(usage: Usage, factor: float) -> Usage:
+    return Usage(*(round(count * factor) for count in astuple(usage)))
+
+
+def estimate_training(pool: Pool, settings: Settings, context_length: int) -> Usage:
+    """The whole budget, at the size of prompts with random demonstrations."""
+    prompter, meter = prompter_for(pool, settings, context_length), Meter(_Rehearsal(context_length))
+    draws = np.random.default_rng(0).integers(len(pool), size=(SAMPLE, settings.k + 1))
+    meter.ask([prompter.prompt(pool.texts[row], shown).request for row, *shown in draws])
+    return _scaled(meter.usage, settings.training.budget / SAMPLE)
+
+
+def estimate_answers(model: Model, methods: Sequence[Method], texts: Sequence[str], rows: int) -> Usage:
+    """For `rows` inputs like `texts`."""
+    sample = [text for text in texts[:: max(1, len(texts) // SAMPLE)] if text.strip()]
+    meter = Meter(_Rehearsal(model.context_length))
+    for method in methods if sample else ():
+        method.answer(model, sample, meter)
+    return _scaled(meter.usage, rows / max(1, len(sample)))
+
+
+def describe(usage: Usage, llm: LLMSettings, budget: int | None) -> str:
+    """The estimate in a sentence, with the host that gets the texts."""
+    cost = usage.cost(llm)
+    return (
+        f"Estimate: about {usage.llm_calls:,} LLM calls, {usage.prompt_tokens:,} prompt tokens and "
+        f"{usage.completion_tokens:,} completion tokens (reasoning aside)"
+        f"{'' if cost is None else f', costing {cost:.2f}'}."
+        f"{'' if budget is None else f' The budget is {budget:,} calls.'}"
+        f"{f' Texts go to {llm.host}.' if llm.remote else ''}"
+    )

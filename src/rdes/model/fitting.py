@@ -1,0 +1,99 @@
+"""From an untrained model and held-out pool rows to a trained one, within the budget of LLM calls."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rdes.decision.combination import NEVER_ASK, UNTUNED, Evidence, fit_combination
+from rdes.errors import LLMError
+from rdes.llm import LLM, Meter
+from rdes.model.model import Model
+from rdes.progress import SILENT, Observer
+from rdes.prompting.strategies import standard
+from rdes.retrieval.index import HeldOut
+from rdes.retrieval.pool import FEWEST_EXAMPLES
+from rdes.rl.mdp import choose
+from rdes.rl.presets import DefaultPreset
+from rdes.rl.training import train, validation_size
+
+UNSURE_MARGIN = 4.0
+"""Calls are spent where the prior's answer leads by less than this many nats, about 55 to 1."""
+FEWEST_UNSURE = 100
+PROBE_SHARE = 0.3
+"""The share of the budget that tries the LLM on the nearest examples, before any policy."""
+TOO_LITTLE = "The budget is too small to train a policy, so the nearest examples serve as demonstrations."
+
+
+def fit_model(model: Model, held_out: HeldOut | None, llm: LLM, observer: Observer = SILENT) -> Model:
+    model.prompter  # noqa: B018  # refuses a prompt that cannot fit, before any call is paid for
+    if held_out is None:
+        note = (
+            f"With fewer than {FEWEST_EXAMPLES} distinct examples a label, RL and calibration were skipped: "
+            "the nearest examples serve as demonstrations, and confidences are rough."
+        )
+        return replace(model, notes=(note,))
+    budget = model.settings.training.budget
+    observer.phase("Training with the LLM", budget)
+    meter = Meter(llm, budget, observer.advance)
+    fit = _fit_paper if model.settings.preset == "paper" else _fit_default
+    fitted = fit(model, held_out, meter, observer)
+    if meter.failures > meter.usage.llm_calls / 2:
+        raise LLMError(f"{meter.failures} of {meter.usage.llm_calls} training requests failed: {meter.last_failure}")
+    return replace(fitted, usage=meter.usage)
+
+
+def _fit_paper(model: Model, held_out: HeldOut, meter: Meter, observer: Observer) -> Model:
+    settings, preset = model.settings, model.preset(meter)
+    rows = held_out[np.random.default_rng(settings.seed).permutation(len(held_out))]
+    size = validation_size(len(rows), settings.training.budget, preset, settings)
+    if not size:
+        return replace(model, notes=(TOO_LITTLE,))
+    agent, curve = train(preset, rows[size:], rows[:size], settings.training.budget, settings, observer)
+    return replace(model, policy=agent.weights(), curve=curve)
+
+
+def _unsure(held_out: HeldOut, seed: int) -> HeldOut:
+    """The rows on which the LLM could matter, shuffled. Their labels play no part in the choice."""
+    second, first = np.partition(held_out.inputs.log_prior, -2, axis=1)[:, -2:].T
+    count = max(FEWEST_UNSURE, int((first - second < UNSURE_MARGIN).sum()))
+    return held_out[np.random.default_rng(seed).permutation(np.argsort(first - second, kind="stable")[:count])]
+
+
+def _usable(evidence: list[Evidence | None]) -> list[Evidence]:
+    return [item for item in evidence if item]
+
+
+def _fit_default(model: Model, held_out: HeldOut, meter: Meter, observer: Observer) -> Model:
+    """Learn how far to trust the LLM; if at all, train a policy for that trust, and keep it if it beats top-k."""
+    settings, k, budget = model.settings, model.settings.k, model.settings.training.budget
+    preset = DefaultPreset(model.prompter, partial(standard, meter=meter, settings=settings), UNTUNED)
+    rows = _unsure(held_out, settings.seed)
+    probe = rows[: int(budget * PROBE_SHARE)]
+    by_nearest = preset.consult(probe.inputs, probe.inputs.nearest(k), probe.truth)
+    no_usable_reply = meter.usage.llm_calls and not any(by_nearest)
+    preset.combination = NEVER_ASK if no_usable_reply or not budget else fit_combination(_usable(by_nearest))
+    model = replace(model, combination=preset.combination, nearest_combination=preset.combination, calibrated=True)
+    if preset.combination == NEVER_ASK:
+        note = f"In {meter.usage.llm_calls} calls on held-out examples the LLM added nothing to the label prior."
+        return replace(model, notes=(f"{note} It will not be asked, and no policy was trained.",))
+
+    calls = budget - meter.usage.llm_calls
+    size = validation_size(len(probe), calls, preset, settings)
+    trial_size = min(len(rows) // 2, len(probe), calls // 5)
+    if not size or trial_size < 2:
+        return replace(model, notes=(TOO_LITTLE,))
+    trial, rest = rows[:trial_size], rows[trial_size:]
+    size = min(size, len(rest) // 3) or 1
+    agent, curve = train(preset, rest[size:] or rest, rest[:size], calls - trial_size, settings, observer)
+
+    by_policy = preset.consult(trial.inputs, choose(agent, preset, trial.inputs, k), trial.truth)
+    lead = preset.gains(by_policy) - preset.gains(by_nearest[:trial_size])
+    noise = lead.std(ddof=1) / np.sqrt(trial_size)
+    figures = f"on {trial_size} held-out examples ({lead.mean():+.3f} ± {noise:.3f} nats an input)"
+    if lead.mean() <= noise:
+        note = f"The policy did not beat the nearest examples {figures}, so those serve as demonstrations."
+        return replace(model, curve=curve, notes=(note,))
+    combination = fit_combination(_usable(by_policy + by_nearest[trial_size:]))
+    note = f"The policy beat the nearest examples {figures}, and chooses the demonstrations."
+    return replace(model, policy=agent.weights(), combination=combination, curve=curve, notes=(note,))

@@ -1,0 +1,89 @@
+"""The table of methods. Each is a selector, a prompting strategy and a decider, applied to one kind of model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from rdes.decision.deciders import Answer, Ask, by_both, by_llm, by_prior
+from rdes.errors import InputError
+from rdes.llm import Meter
+from rdes.model.model import Model
+from rdes.prompting.render import Prompt
+from rdes.prompting.strategies import Strategy, chain_of_thought, standard
+from rdes.retrieval.candidates import Inputs
+from rdes.selection.selectors import Means, Selector, at_random, learned, nearest, nothing
+
+Decider = Callable[[Model, Inputs, Sequence[Prompt], Ask], list[Answer]]
+
+
+def prior_alone(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+    return by_prior(inputs.log_prior)
+
+
+def llm_alone(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+    return by_llm(len(model.index.pool.labels), prompts, ask)
+
+
+def combined(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+    return by_both(inputs.log_prior, prompts, ask, model.combination)
+
+
+def combined_for_nearest(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+    return by_both(inputs.log_prior, prompts, ask, model.nearest_combination)
+
+
+@dataclass(frozen=True)
+class Method:
+    preset: str
+    learner: str | None
+    """The entry of `LEARNERS` whose trained model it needs."""
+    selector: Selector
+    strategy: Strategy
+    decider: Decider
+
+    def look_up(self, model: Model, texts: Sequence[str]) -> Inputs:
+        """A method that leaves the answer to the LLM gets no help from the prior in its candidates either."""
+        return (model.index.ranked_by_similarity() if self.decider is llm_alone else model.index).look_up(texts)
+
+    def prompts(self, model: Model, inputs: Inputs, meter: Meter) -> list[Prompt]:
+        chosen = self.selector(inputs, Means(model.index.pool, model.settings, model.preset(meter), model.agent))
+        exact = model.settings.preset != "paper"  # only the combination needs the scores of the losing labels
+        return [model.prompter.prompt(text, rows, exact=exact) for text, rows in zip(inputs.texts, chosen, strict=True)]
+
+    def answer(self, model: Model, texts: Sequence[str], meter: Meter) -> list[Answer]:
+        inputs = self.look_up(model, texts)
+        ask = partial(self.strategy, meter=meter, settings=model.settings)
+        return self.decider(model, inputs, self.prompts(model, inputs, meter), ask)
+
+
+LEARNERS = {
+    "rdes-b": {"preset": "paper", "agent": "q"},
+    "rdes-ppo": {"preset": "paper", "agent": "ppo"},
+    "rdes": {"preset": "default", "agent": "ppo"},
+}
+
+METHODS = {
+    "zs": Method("paper", None, nothing, standard, llm_alone),
+    "fs": Method("paper", None, at_random, standard, llm_alone),
+    "top-k": Method("paper", None, nearest, standard, llm_alone),
+    "rdes-b": Method("paper", "rdes-b", learned, standard, llm_alone),
+    "rdes-c": Method("paper", "rdes-b", learned, chain_of_thought, llm_alone),
+    "rdes-ppo": Method("paper", "rdes-ppo", learned, standard, llm_alone),
+    "no-llm": Method("default", None, nothing, standard, prior_alone),
+    "top-k-hybrid": Method("default", None, nearest, standard, llm_alone),
+    "rdes-untrained": Method("default", "rdes", nearest, standard, combined_for_nearest),
+    "rdes": Method("default", "rdes", learned, standard, combined),
+}
+
+
+def method_named(name: str) -> Method:
+    if name not in METHODS:
+        raise InputError(f'There is no method "{name}". The methods are: {", ".join(METHODS)}.')
+    return METHODS[name]
+
+
+def own_method(model: Model) -> str:
+    """The name of the method by which a trained model answers."""
+    if model.settings.preset == "default":
+        return "rdes"
+    return "rdes-b" if model.settings.agent == "q" else "rdes-ppo"

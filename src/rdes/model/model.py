@@ -1,0 +1,53 @@
+"""Everything that fitting produces."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+
+from rdes.decision.combination import UNTUNED, Combination
+from rdes.llm import LLMSettings, Meter, Usage
+from rdes.prompting.render import Prompter, prompter_for
+from rdes.prompting.strategies import standard
+from rdes.retrieval.index import Index
+from rdes.rl.mdp import Agent, Preset
+from rdes.rl.presets import DefaultPreset, PaperPreset
+from rdes.rl.training import Curve, new_agent
+from rdes.settings import Settings
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: Settings
+    index: Index
+    llm: LLMSettings | None
+    """The LLM that it was fitted for; None if that was an object of the caller's."""
+    context_length: int
+    policy: dict[str, np.ndarray] | None = None
+    """None where the nearest examples serve instead."""
+    combination: Combination = UNTUNED
+    nearest_combination: Combination = UNTUNED
+    """The combination as fitted for the nearest examples in the policy's place."""
+    calibrated: bool = False
+    usage: Usage = field(default_factory=Usage)
+    curve: Curve = field(default_factory=list)
+    notes: tuple[str, ...] = ()
+    """What fitting decided, in sentences."""
+
+    @cached_property
+    def agent(self) -> Agent | None:
+        if self.policy is None:
+            return None
+        agent = new_agent(self.settings)
+        agent.load(self.policy)
+        return agent
+
+    @cached_property
+    def prompter(self) -> Prompter:
+        return prompter_for(self.index.pool, self.settings, self.context_length)
+
+    def preset(self, meter: Meter) -> Preset:
+        ask = partial(standard, meter=meter, settings=self.settings)
+        if self.settings.preset == "paper":
+            return PaperPreset(self.index, self.prompter, ask)
+        return DefaultPreset(self.prompter, ask, self.combination)

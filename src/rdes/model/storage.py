@@ -1,0 +1,85 @@
+"""A model as one movable folder. It holds the pool's texts, and neither code nor credentials."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from rdes.decision.combination import Combination
+from rdes.errors import InputError
+from rdes.files import atomic, read_json, write_json, write_text
+from rdes.llm import LLMSettings, Usage
+from rdes.model.model import Model
+from rdes.retrieval.storage import load_index, read_arrays, save_index, write_arrays
+from rdes.settings import Settings
+
+FORMAT = 1
+HEADER = "rdes-model.json"
+POLICY = "policy.safetensors"
+
+
+def check_destination(folder: Path) -> None:
+    """Saving replaces the whole folder, so it must hold nothing but a model's own files."""
+    if not folder.exists():
+        return
+    if folder.is_dir():
+        own = read_json(folder / HEADER).get("files", []) if (folder / HEADER).is_file() else []
+        foreign = sorted({path.name for path in folder.iterdir()} - {*own, ".DS_Store"})
+        if not foreign:
+            return
+        raise InputError(f'{folder} holds "{foreign[0]}", which is not part of an RDES model. Choose another folder.')
+    raise InputError(f"{folder} is a file, and a model is a folder. Choose another path.")
+
+
+def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> None:
+    """`classes` are the caller's own values for the pool's labels, which may not be strings."""
+    check_destination(folder)
+    with atomic(folder) as draft:
+        draft.mkdir()
+        save_index(model.index, draft)
+        if model.policy is not None:
+            write_arrays(draft / POLICY, model.policy)
+        write_text(draft / ".gitignore", "# This folder holds the texts that the model was fitted on.\n*\n")
+        header = {
+            "format": FORMAT,
+            "files": sorted([HEADER, *(path.name for path in draft.iterdir())]),
+            "settings": model.settings.model_dump(),
+            "llm": model.llm and model.llm.model_dump(),
+            "context_length": model.context_length,
+            "classes": classes or model.index.pool.labels,
+            "combination": model.combination.model_dump(),
+            "nearest_combination": model.nearest_combination.model_dump(),
+            "calibrated": model.calibrated,
+            "usage": asdict(model.usage),
+            "notes": model.notes,
+            "curve": model.curve,
+        }
+        write_json(draft / HEADER, header)
+
+
+def load_model(folder: Path) -> tuple[Model, list[Any]]:
+    if not (folder / HEADER).is_file():
+        raise InputError(f"{folder} is not an RDES model: it has no {HEADER}. Make one with `rdes fit`.")
+    try:
+        header = read_json(folder / HEADER)
+        if header["format"] > FORMAT:
+            raise InputError(f"{folder} has format {header['format']}, from a newer RDES. Upgrade RDES to open it.")
+        model = Model(
+            settings=Settings.parse(header["settings"]),
+            index=load_index(folder),
+            llm=header["llm"] and LLMSettings.parse(header["llm"]),
+            context_length=header["context_length"],
+            policy=read_arrays(folder / POLICY) if POLICY in header["files"] else None,
+            combination=Combination.parse(header["combination"]),
+            nearest_combination=Combination.parse(header["nearest_combination"]),
+            calibrated=header["calibrated"],
+            usage=Usage(**header["usage"]),
+            curve=header["curve"],
+            notes=tuple(header["notes"]),
+        )
+        return model, header["classes"]
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise InputError(f"The model in {folder} is damaged ({error}). Restore it or fit it again.") from error

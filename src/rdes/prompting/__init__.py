@@ -1,0 +1,1 @@
+"""From demonstrations to a prompt, and from a reply to a label."""

@@ -1,0 +1,91 @@
+"""Prompts. Data is joined into them, never used as a template."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rdes.errors import InputError
+from rdes.llm import Request
+from rdes.prompting.text import estimate_tokens, inert, shorten
+from rdes.retrieval.pool import Pool
+from rdes.settings import Settings
+
+CUE = "Label:"
+REPLY_ROOM = 96
+"""Tokens of the context left for a chat template and the answer."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    request: Request
+    demonstrations: list[int]
+    """Rows of the pool, as shown."""
+    labels: list[int]
+    """The labels on offer, in the order of the request's choices."""
+    dropped: int
+    """Demonstrations left out for want of context."""
+    cut: bool
+    """The input or a demonstration was shortened."""
+
+
+class Prompter:
+    """The paper's standard prompt: every label, the demonstrations, the input."""
+
+    def __init__(self, pool: Pool, settings: Settings, context_length: int) -> None:
+        self.pool, self.settings = pool, settings
+        self.names = [inert(label) for label in pool.labels]
+        self.room = context_length - REPLY_ROOM - settings.reasoning.max_tokens - estimate_tokens(self.instruction)
+        if self.room < 32:
+            raise InputError(
+                f"The instruction and labels alone nearly fill the LLM's context of {context_length} tokens. "
+                "Raise context_length, shorten them, or use the default preset, which offers only a few labels."
+            )
+        self.text_tokens = min(settings.max_text_tokens, self.room // 4)
+
+    @cached_property
+    def instruction(self) -> str:
+        everything = range(len(self.names))
+        return (
+            f"{self.settings.instruction} Answer with one of these labels only.\n"
+            f"Labels: {', '.join(self.names)}\n{self._glossary(everything)}"
+        ).rstrip()
+
+    def _offer(self, demonstrations: Sequence[int]) -> tuple[list[int], str]:
+        """The labels on offer, and what this prompt alone says of them."""
+        return list(range(len(self.names))), ""
+
+    def _glossary(self, labels: Iterable[int]) -> str:
+        described = ((self.names[label], self.settings.descriptions.get(self.pool.labels[label])) for label in labels)
+        return "".join(f"{name} means: {inert(meaning)}\n" for name, meaning in described if meaning)
+
+    def prompt(self, text: str, demonstrations: Iterable[int], *, exact: bool = True) -> Prompt:
+        """Each text is capped first. If the prompt is still too long, whole demonstrations go, the first first."""
+        rows = [int(row) for row in demonstrations]
+        whole = [inert(part) for part in (*(self.pool.texts[row] for row in rows), text)]
+        texts = [shorten(part, self.text_tokens) for part in whole]
+        shown = [
+            f"Text: {part}\n{CUE} {self.names[self.pool.y[row]]}\n" for part, row in zip(texts, rows, strict=False)
+        ]
+        for dropped in range(len(rows) + 1):
+            labels, about = self._offer(rows[dropped:])
+            body = f"{about}{''.join(shown[dropped:])}Text: {texts[-1]}"
+            if 3 * len(body) <= self.room or estimate_tokens(body) <= self.room:
+                break
+        request = Request(self.instruction, body, CUE, tuple(self.names[label] for label in labels), exact)
+        return Prompt(request, rows[dropped:], labels, dropped, cut=texts[dropped:] != whole[dropped:])
+
+
+class ShortlistPrompter(Prompter):
+    """Offers the labels of the demonstrations alone. Listing them as well makes small models less accurate."""
+
+    @cached_property
+    def instruction(self) -> str:
+        return f"{self.settings.instruction} Answer only with one of the labels below."
+
+    def _offer(self, demonstrations: Sequence[int]) -> tuple[list[int], str]:
+        labels = sorted({int(self.pool.y[row]) for row in demonstrations})
+        return labels, self._glossary(labels)
+
+
+def prompter_for(pool: Pool, settings: Settings, context_length: int) -> Prompter:
+    return (Prompter if settings.preset == "paper" else ShortlistPrompter)(pool, settings, context_length)

@@ -1,0 +1,1 @@
+"""Finding the examples and labels that suit an input, without an LLM."""

@@ -1,0 +1,72 @@
+"""The labelled examples that demonstrations are drawn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rdes.data.duplicates import near_duplicate_groups
+from rdes.errors import InputError
+
+FOLDS = 5
+FEWEST_EXAMPLES = 3
+"""With fewer distinct examples a label, held-out rows say too little to tune anything on."""
+ENOUGH_HELD_OUT = 3000
+
+
+def flatten(text: str) -> str:
+    """The text on one line, as a prompt shows it."""
+    return " ".join(text.split())
+
+
+@dataclass(frozen=True)
+class Pool:
+    texts: list[str]
+    y: np.ndarray
+    """Each text's place in `labels`. Rows are sorted by it, so that a label's rows are one slice."""
+    labels: list[str]
+
+    @classmethod
+    def of(cls, texts: Sequence[str], labels: Sequence[str]) -> "Pool":
+        """A row that is repeated counts once, so that no prompt shows it twice."""
+        names = sorted(set(labels))
+        if len(names) < 2:
+            raise InputError(f"The examples have {len(names)} distinct label. A classifier needs at least two.")
+        if len({flatten(name) for name in names}) < len(names):
+            raise InputError("Two labels differ only in their spaces or line breaks. Spell each label one way.")
+        place = {name: i for i, name in enumerate(names)}
+        rows = {(flatten(text), label): (place[label], text) for text, label in zip(texts, labels, strict=True)}
+        ordered = sorted(rows.values(), key=lambda row: row[0])
+        return cls([text for _, text in ordered], np.array([y for y, _ in ordered]), names)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Label i has the rows from bounds[i] up to bounds[i + 1]."""
+        return np.searchsorted(self.y, np.arange(len(self.labels) + 1))
+
+    def folds(self, seed: int) -> list[np.ndarray]:
+        """Sets of rows to hide in turn; none if the pool is too small.
+
+        Hiding one row alone would leave its label an example short, which counts and ranks give away. So a fold takes
+        equally from every label. It keeps near-duplicates together, and never takes a label's only group.
+        """
+        groups = near_duplicate_groups(self.texts)
+        _, first_rows = np.unique(groups, return_index=True)
+        group_label = self.y[first_rows]
+        counts = np.bincount(group_label, minlength=len(self.labels))
+        typical = int(np.median(counts[self.y]))
+        if typical < FEWEST_EXAMPLES:
+            return []
+        order = np.lexsort((np.random.default_rng(seed).random(len(first_rows)), group_label))
+        turn = np.empty_like(order)
+        turn[order] = np.arange(len(order)) - (np.cumsum(counts) - counts)[group_label[order]]
+        count = min(typical, max(FOLDS, len(self) // ENOUGH_HELD_OUT))
+        fold_of_row = np.where(counts[group_label] > 1, turn % count, -1)[groups]
+        folds: list[np.ndarray] = []
+        while len(folds) < count and sum(map(len, folds)) < ENOUGH_HELD_OUT:
+            folds.append(np.flatnonzero(fold_of_row == len(folds)))
+        return folds

@@ -1,0 +1,30 @@
+"""Fitting the few weights of a softmax over summed scores. The prior and its combination with the LLM both are one."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+
+def fit_weights(
+    scores: np.ndarray,
+    truth: np.ndarray,
+    centre: np.ndarray,
+    spread: np.ndarray,
+    allowed: np.ndarray | None = None,
+) -> tuple[np.ndarray, float]:
+    """The most probable weights under a normal prior, and the loss there.
+
+    `scores` is (inputs, labels, members) and `allowed` (inputs, labels). Little data leaves the weights near `centre`;
+    a `spread` of 0 fixes a weight.
+    """
+    rows = np.arange(len(truth))
+    barred = 0.0 if allowed is None else np.where(allowed, 0.0, -np.inf)
+    observed = scores[rows, truth].sum(0)
+
+    def loss(offset: np.ndarray) -> tuple[float, np.ndarray]:
+        logprobs = log_softmax(scores @ (centre + spread * offset) + barred, axis=1)
+        expected = np.tensordot(np.exp(logprobs), scores, axes=2)
+        return offset @ offset / 2 - logprobs[rows, truth].sum(), offset + spread * (expected - observed)
+
+    result = minimize(loss, np.zeros(len(centre)), jac=True, method="L-BFGS-B")
+    return centre + spread * result.x, float(result.fun)

@@ -1,0 +1,68 @@
+"""An index on disk: JSON, Parquet and safetensors, so that loading runs no code."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import scipy.sparse as sp
+from safetensors.numpy import load, save
+
+from rdes.files import read_json, write_json
+from rdes.retrieval.candidates import Inputs
+from rdes.retrieval.index import HeldOut, Index, Recipe
+from rdes.retrieval.pool import Pool
+from rdes.retrieval.prior import Members
+from rdes.retrieval.vectors import Lexicon, Vectors
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    path.write_bytes(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    return load(path.read_bytes())
+
+
+def save_index(index: Index, folder: Path) -> None:
+    pool, lexicon, sparse = index.pool, index.lexicon, index.vectors.sparse
+    write_json(folder / "index.json", {"recipe": index.recipe.model_dump(), "labels": pool.labels})
+    pq.write_table(pa.table({"text": pool.texts, "label": pool.y}), folder / "pool.parquet")
+    for analyser, terms in lexicon.terms.items():
+        pq.write_table(pa.table({"term": terms, "idf": lexicon.idf[analyser]}), folder / f"{analyser}-terms.parquet")
+    vectors = {"data": sparse.data, "indices": sparse.indices, "indptr": sparse.indptr, "dense": index.vectors.dense}
+    write_arrays(folder / "vectors.safetensors", vectors)
+    write_arrays(folder / "prior.safetensors", {"weights": index.weights, **vars(index.members)})
+
+
+def load_index(folder: Path) -> Index:
+    header = read_json(folder / "index.json")
+    recipe = Recipe.parse(header["recipe"])
+    rows = pq.read_table(folder / "pool.parquet")
+    pool = Pool(rows["text"].to_pylist(), rows["label"].to_numpy(), header["labels"])
+    tables = {analyser: pq.read_table(folder / f"{analyser}-terms.parquet") for analyser in recipe.analysers}
+    lexicon = Lexicon(
+        {analyser: table["term"].to_pylist() for analyser, table in tables.items()},
+        {analyser: table["idf"].to_numpy() for analyser, table in tables.items()},
+    )
+    stored, prior = read_arrays(folder / "vectors.safetensors"), read_arrays(folder / "prior.safetensors")
+    shape = len(pool), sum(map(len, tables.values()))
+    sparse = sp.csr_array((stored["data"], stored["indices"], stored["indptr"]), shape)
+    sparse.check_format()  # SciPy trusts the indices, and would read outside its arrays
+    weights = prior.pop("weights")
+    return Index(recipe, pool, lexicon, Vectors(sparse, stored["dense"]), Members(**prior), weights)
+
+
+def save_held_out(held_out: HeldOut | None, folder: Path) -> None:
+    if held_out is not None:
+        arrays = dict(vars(held_out.inputs))
+        pq.write_table(pa.table({"text": arrays.pop("texts"), "truth": held_out.truth}), folder / "held-out.parquet")
+        write_arrays(folder / "candidates.safetensors", arrays)
+
+
+def load_held_out(folder: Path) -> HeldOut | None:
+    if not (folder / "held-out.parquet").exists():
+        return None
+    rows = pq.read_table(folder / "held-out.parquet")
+    inputs = Inputs(np.array(rows["text"].to_pylist(), object), **read_arrays(folder / "candidates.safetensors"))
+    return HeldOut(inputs, rows["truth"].to_numpy())

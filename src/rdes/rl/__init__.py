@@ -1,0 +1,1 @@
+"""The MDP of demonstration selection, and the agents that learn it."""

@@ -1,0 +1,119 @@
+"""What each preset lets the agents see, and what it rewards."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rdes.decision.combination import Combination, Evidence
+from rdes.decision.deciders import Ask, ask_where, by_llm
+from rdes.prompting.render import Prompter
+from rdes.retrieval.candidates import Inputs
+from rdes.retrieval.index import Index
+from rdes.rl.mdp import Observation, State
+
+REWARD_CLIP = 2.0
+NEAREST_PREFERENCE = 10.0
+
+
+def _candidate_features(state: State) -> list[np.ndarray]:
+    inputs = state.inputs
+    label_rank, rank_in_label = np.divmod(
+        np.broadcast_to(np.arange(inputs.labels.shape[1]), inputs.labels.shape), state.k
+    )
+    return [
+        5 * (inputs.similarity - inputs.similarity.max(1, keepdims=True)),
+        label_rank == 0,
+        label_rank == 1,
+        np.log1p(label_rank),
+        rank_in_label / state.k,
+        state.times_shown == 0,
+        state.times_shown / state.k,
+        inputs.labels == state.prediction[:, None],
+    ]
+
+
+def _progress(state: State) -> list[np.ndarray]:
+    return [state.diversity, np.full(len(state.inputs), state.step / state.k)]
+
+
+@dataclass
+class PaperPreset:
+    """The LLM predicts after every step, and is rewarded for being right."""
+
+    index: Index
+    prompter: Prompter
+    ask: Ask
+
+    @property
+    def calls_per_episode(self) -> int:
+        return self.index.recipe.k
+
+    def observe(self, state: State) -> Observation:
+        """φ(s) = φx(x) ⊕ φE(E) ⊕ φy(ŷ) ⊕ D, the paper's Eq. 1, and the step."""
+        lexicon, inputs = self.index.lexicon, state.inputs
+        text = lexicon.transform(inputs.texts.tolist()) @ lexicon.projection
+        memory = np.zeros_like(text)
+        for rows in np.take_along_axis(inputs.examples, state.chosen, 1).T:
+            memory += self.index.vectors.sparse[rows] @ lexicon.projection / state.step
+        prediction = state.prediction[:, None] == np.arange(len(self.index.pool.labels))
+        features = np.column_stack([text, memory, prediction, *_progress(state)])
+        return Observation(state, features, np.stack(_candidate_features(state), -1), np.zeros(inputs.labels.shape))
+
+    def predict(self, state: State) -> np.ndarray:
+        shown = zip(state.inputs.texts, state.inputs.demonstrations(state.chosen), strict=True)
+        prompts = [self.prompter.prompt(text, rows, exact=False) for text, rows in shown]
+        return np.array([answer.label for answer in by_llm(len(self.index.pool.labels), prompts, self.ask)])
+
+    def accuracy(self, state: State, truth: np.ndarray) -> np.ndarray:
+        return state.prediction == truth
+
+
+@dataclass
+class DefaultPreset:
+    """The prior predicts, so selecting needs no LLM. The last step is rewarded with what the LLM adds to the prior."""
+
+    prompter: Prompter
+    ask: Ask
+    combination: Combination
+    calls_per_episode: int = 1
+
+    def observe(self, state: State) -> Observation:
+        inputs = state.inputs
+        log_prior = np.take_along_axis(inputs.log_prior, inputs.labels, 1)
+        prior, new = np.exp(log_prior), state.times_shown == 0
+        by_label = prior[:, :: state.k]
+        uncovered = (by_label * new[:, :: state.k]).sum(1)
+        features = np.column_stack([by_label[:, :2], uncovered, inputs.similarity.max(1), *_progress(state)])
+        own = [*_candidate_features(state), prior, np.maximum(log_prior, -8) / 4, 2 * new * np.sqrt(prior)]
+        return Observation(state, features, np.stack(own, -1), NEAREST_PREFERENCE * inputs.similarity)
+
+    def predict(self, state: State) -> np.ndarray:
+        """The prior's favourite among the labels shown. Candidate lists are in the prior's order."""
+        return state.inputs.labels[np.arange(len(state.inputs)), state.chosen.min(1)]
+
+    def accuracy(self, state: State, truth: np.ndarray) -> np.ndarray:
+        if not state.done:
+            return np.zeros(len(truth))
+        return self.gains(self.consult(state.inputs, state.chosen, truth))
+
+    def consult(self, inputs: Inputs, places: np.ndarray, truth: np.ndarray) -> list[Evidence | None]:
+        """The LLM's view of each input, with the gate off; None where it had no choice or gave no label."""
+        shown = zip(inputs.texts, inputs.demonstrations(places), strict=True)
+        prompts = [self.prompter.prompt(text, rows) for text, rows in shown]
+        verdicts = ask_where([len(prompt.labels) > 1 for prompt in prompts], prompts, self.ask)
+        return [
+            Evidence(log_prior, prompt.labels, verdict.probabilities, int(label))
+            if verdict and verdict.probabilities is not None
+            else None
+            for log_prior, prompt, verdict, label in zip(inputs.log_prior, prompts, verdicts, truth, strict=True)
+        ]
+
+    def gains(self, evidence: list[Evidence | None]) -> np.ndarray:
+        """log p_combined(true) - log p_prior(true), clipped. Showing one label, or missing the true one, earns 0."""
+        gains = [
+            (self.combination.combine(item.log_prior, item.labels, item.probabilities) - item.log_prior)[item.truth]
+            if item
+            else 0.0
+            for item in evidence
+        ]
+        return np.clip(gains, -REWARD_CLIP, REWARD_CLIP)

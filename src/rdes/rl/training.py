@@ -1,0 +1,62 @@
+"""The training loop, for any agent and preset."""
+
+import numpy as np
+
+from rdes.progress import SILENT, Observer
+from rdes.retrieval.candidates import FEWEST_LABELS
+from rdes.retrieval.index import HeldOut
+from rdes.rl.mdp import Agent, Preset, anneal, roll_out
+from rdes.settings import Settings
+
+Curve = list[dict[str, float]]
+
+
+def new_agent(settings: Settings) -> Agent:
+    if settings.agent == "q":
+        from rdes.rl.qlearning import QAgent
+
+        return QAgent(settings.training, settings.k, settings.k * max(settings.k, FEWEST_LABELS), settings.seed)
+    from rdes.rl.ppo import PPOAgent
+
+    return PPOAgent(settings.training, settings.seed)
+
+
+def validation_size(rows: int, calls: int, preset: Preset, settings: Settings) -> int:
+    """How many of `rows` inputs every checkpoint can be scored on, out of a budget of `calls`."""
+    training = settings.training
+    return min(rows // 2, int(calls * training.validation_share) // (training.checkpoints * preset.calls_per_episode))
+
+
+def train(
+    preset: Preset, examples: HeldOut, validation: HeldOut, calls: int, settings: Settings, observer: Observer = SILENT
+) -> tuple[Agent, Curve]:
+    """Spend at most `calls`, and return the checkpoint that earned most on `validation`, diversity aside."""
+    training, agent, rng = settings.training, new_agent(settings), np.random.default_rng(settings.seed)
+    episodes = calls // preset.calls_per_episode - training.checkpoints * len(validation)
+    order = np.concatenate([rng.permutation(len(examples)) for _ in range(episodes // len(examples) + 1)])[:episodes]
+    batches = np.array_split(order, -(-episodes // training.batch_episodes))
+    checks = {-(-len(batches) * (i + 1) // training.checkpoints) for i in range(training.checkpoints)}
+
+    curve: Curve = []
+    episode, best, best_weights = 0, -np.inf, {}
+    for done, rows in enumerate(batches, start=1):
+        batch, weight = examples[rows], anneal(episode, training.diversity)
+        rollout = roll_out(agent, preset, batch.inputs, batch.truth, settings.k, episode)
+        point = {
+            "reward": float(rollout.rewards(weight).sum(0).mean()),
+            "accuracy_reward": float(rollout.accuracy.sum(0).mean()),
+            "diversity": float(rollout.diversity_gain.sum(0).mean()),
+            "lambda": weight,
+            **agent.learn(rollout, weight, episode),
+        }
+        episode += len(rows)
+        if done in checks:
+            greedy = roll_out(agent, preset, validation.inputs, validation.truth, settings.k)
+            point["validation_reward"] = float(greedy.accuracy.sum(0).mean())
+            observer.checkpoint(episode, agent.weights())
+            if point["validation_reward"] >= best:
+                best, best_weights = point["validation_reward"], agent.weights()
+        observer.metrics(episode, point)
+        curve.append({"episode": episode, **point})
+    agent.load(best_weights)
+    return agent, curve

@@ -1,0 +1,1 @@
+"""Selectors: which demonstrations an input gets."""

@@ -1,0 +1,69 @@
+"""The settings of the method, with their defaults. `docs/settings.md` says what each means."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rdes.validation import Checked
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+Weight = Annotated[float, Field(ge=0)]
+
+
+class Annealing(Checked):
+    """Falls from `high` towards `low`, by the factor exp(-rate) an episode."""
+
+    high: Weight
+    low: Weight
+    rate: Weight
+
+
+class QSettings(Checked):
+    learning_rate: Share = 0.1
+    replays: Count = 12
+    epsilon: Annealing = Annealing(high=1.0, low=0.05, rate=0.015)
+
+
+class PPOSettings(Checked):
+    learning_rate: Weight = 0.003
+    hidden: Count = 32
+    epochs: Count = 8
+    clip_coef: Share = 0.3
+    gae_lambda: Share = 0.8
+    value_coef: Weight = 0.5
+    entropy_coef: Weight = 0.01
+
+
+class Training(Checked):
+    budget: int = Field(1200, ge=0)
+    batch_episodes: Count = 12
+    validation_share: float = Field(0.25, gt=0, lt=1)
+    checkpoints: Count = 3
+    discount: float = Field(0.9, ge=0, lt=1)
+    diversity: Annealing = Annealing(high=0.5, low=0.0, rate=0.02)
+    q: QSettings = QSettings()
+    ppo: PPOSettings = PPOSettings()
+
+
+class Reasoning(Checked):
+    chains: Count = 1
+    max_tokens: Count = 48
+    temperature: Weight = 0.7
+
+
+class Settings(Checked):
+    preset: Literal["default", "paper"] = "default"
+    agent: Literal["ppo", "q"] = "ppo"
+    k: int = Field(5, ge=1, le=32)
+    seed: int = Field(0, ge=0, lt=2**32)
+    encoder: str | None = "sentence-transformers/all-MiniLM-L6-v2"
+    instruction: str = "Classify the text."
+    descriptions: dict[str, str] = Field(default_factory=dict)
+    max_text_tokens: int = Field(400, ge=8)
+    threshold: Share | None = None
+    training: Training = Training()
+    reasoning: Reasoning = Reasoning()
+
+
+DEFAULTS = Settings()
