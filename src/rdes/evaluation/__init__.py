@@ -1,0 +1,1 @@
+"""Run methods on labelled texts, score them, and report what they show."""

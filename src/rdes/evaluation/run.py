@@ -1,0 +1,147 @@
+"""One method's answers to labelled texts, each kept with its prompt and raw reply."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rdes.data.duplicates import overlaps
+from rdes.data.examples import Examples
+from rdes.decision.combination import margin
+from rdes.decision.deciders import Answer, Ask
+from rdes.errors import InputError
+from rdes.files import atomic, read_json, write_json
+from rdes.llm import Meter, Usage
+from rdes.model.methods import Method, combined, combined_for_nearest, method_named
+from rdes.model.model import Model
+from rdes.progress import SILENT, Observer
+from rdes.prompting.render import Prompt
+from rdes.retrieval.candidates import NONE, Inputs
+from rdes.retrieval.pool import Pool
+
+TEXTS_AT_ONCE = 512
+SCHEMA = pa.schema(
+    {
+        "text": pa.string(),
+        "label": pa.string(),
+        "prediction": pa.string(),  # None for no answer
+        "correct": pa.bool_(),
+        "confidence": pa.float64(),
+        "status": pa.string(),
+        "asked": pa.bool_(),
+        "offered": pa.int64(),  # how many labels the prompt offers
+        "label_offered": pa.bool_(),
+        "margin": pa.float64(),  # what the gate saw; NaN for a method without one
+        "demonstration_texts": pa.list_(pa.string()),
+        "demonstration_labels": pa.list_(pa.string()),
+        "prompt": pa.string(),
+        "reply": pa.string(),
+        "error": pa.string(),
+        "dropped": pa.int64(),
+        "cut": pa.bool_(),
+        "overlaps_pool": pa.bool_(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    method: str
+    rows: pd.DataFrame
+    """A row for each input, with the columns of `SCHEMA`."""
+    usage: Usage
+    seconds: float
+
+
+def run_method(model: Model, name: str, examples: Examples, meter: Meter, observer: Observer = SILENT) -> Run:
+    """The method sees the texts alone. The run's usage is what it added to `meter`."""
+    if not examples:
+        raise InputError("There are no labelled texts to evaluate on.")
+    method, pool, before = method_named(name), model.index.pool, astuple(meter.usage)
+    observer.phase(f"Evaluating {name}", len(examples))
+    records: list[dict[str, Any]] = []
+    seconds = 0.0
+    for start in range(0, len(examples), TEXTS_AT_ONCE):
+        chunk = slice(start, start + TEXTS_AT_ONCE)
+        began = time.perf_counter()
+        answers, margins = _answer(method, model, examples.texts[chunk], meter)
+        seconds += time.perf_counter() - began
+        rows = zip(examples.texts[chunk], examples.labels[chunk], answers, margins, strict=True)
+        records += [_record(pool, *row) for row in rows]
+        observer.advance(len(answers))
+    frame = _frame(pa.Table.from_pylist(records, SCHEMA)).assign(overlaps_pool=overlaps(pool.texts, examples.texts))
+    usage = Usage(*(now - then for now, then in zip(astuple(meter.usage), before, strict=True)))
+    return Run(name, frame, usage, seconds)
+
+
+def _answer(method: Method, model: Model, texts: list[str], meter: Meter) -> tuple[list[Answer], list[float]]:
+    """The answers, and the margins by which the gate decided."""
+    if method.decider not in (combined, combined_for_nearest):
+        return method.answer(model, texts, meter), [np.nan] * len(texts)
+    margins: list[float] = []
+
+    def watched(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+        margins.extend(margin(row, prompt.labels) for row, prompt in zip(inputs.log_prior, prompts, strict=True))
+        return method.decider(model, inputs, prompts, ask)
+
+    return replace(method, decider=watched).answer(model, texts, meter), margins
+
+
+def _record(pool: Pool, text: str, label: str, answer: Answer, gate_margin: float) -> dict[str, Any]:
+    prompt, verdict = answer.prompt, answer.verdict
+    prediction = None if answer.label == NONE else pool.labels[answer.label]
+    offered, shown = (prompt.labels, prompt.demonstrations) if prompt else ([], [])
+    return {
+        "text": text,
+        "label": label,
+        "prediction": prediction,
+        "correct": prediction == label,
+        "confidence": np.nan if prediction is None else float(answer.probabilities.max()),
+        "status": answer.status,
+        "asked": verdict is not None and answer.status != "over_budget",
+        "offered": len(offered),
+        "label_offered": any(pool.labels[place] == label for place in offered),
+        "margin": gate_margin,
+        "demonstration_texts": [pool.texts[row] for row in shown],
+        "demonstration_labels": [pool.labels[pool.y[row]] for row in shown],
+        "prompt": prompt.request.text if prompt else None,
+        "reply": verdict.reply.encode(errors="replace").decode() if verdict else None,  # a server may cut a surrogate
+        "error": verdict.error if verdict else None,
+        "dropped": prompt.dropped if prompt else 0,
+        "cut": prompt.cut if prompt else False,
+    }
+
+
+def _frame(table: pa.Table) -> pd.DataFrame:
+    """Strings, lists and None stay Python's own, whichever version of pandas is installed."""
+    return pd.DataFrame(
+        {
+            name: column.to_numpy()
+            if pa.types.is_primitive(column.type)
+            else pd.Series(column.to_pylist(), dtype=object)
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+    )
+
+
+def save_runs(runs: Sequence[Run], folder: Path) -> None:
+    """Replace `folder` with a Parquet file for each method, and `runs.json`."""
+    with atomic(folder) as draft:
+        write_json(draft / "runs.json", [{"method": r.method, "seconds": r.seconds, **asdict(r.usage)} for r in runs])
+        for run in runs:
+            table = pa.Table.from_pandas(run.rows, SCHEMA, preserve_index=False)
+            pq.write_table(table, draft / f"{run.method}.parquet")
+
+
+def load_runs(folder: Path) -> list[Run]:
+    runs = []
+    for entry in read_json(folder / "runs.json"):
+        method, seconds = entry.pop("method"), entry.pop("seconds")
+        runs.append(Run(method, _frame(pq.read_table(folder / f"{method}.parquet")), Usage(**entry), seconds))
+    return runs
