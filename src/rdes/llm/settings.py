@@ -1,17 +1,22 @@
 """Which LLM to use, and how."""
 
-from typing import Literal
+from typing import Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from rdes.llm.endpoint import default_url, origin
 from rdes.validation import Checked
 
 BACKENDS = ("hf", "openai", "vllm")
 
 
 class LLMSettings(Checked):
+    model_config = ConfigDict(hide_input_in_errors=True)  # a refused address may hold a password
+
     spec: str = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
     context_length: int = Field(4096, ge=64)
+    chat_template: bool = False
     input_price: float | None = Field(None, ge=0)
     output_price: float | None = Field(None, ge=0)
 
@@ -19,10 +24,14 @@ class LLMSettings(Checked):
     revision: str | None = None
     device: str = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    chat_template: bool = False
+    replicas: int = Field(1, ge=1)
 
     # Servers
     base_url: str | None = None
+    concurrency: int = Field(8, ge=1, le=512)
+    timeout: float = Field(120.0, gt=0)
+    retries: int = Field(4, ge=0)
+    reasoning_tokens: int = Field(4096, ge=0)
 
     @field_validator("spec")
     @classmethod
@@ -31,6 +40,19 @@ class LLMSettings(Checked):
         if backend not in BACKENDS or not name:
             raise ValueError(f'"{spec}" must be hf:NAME_OR_PATH, openai:NAME or vllm:NAME')
         return spec
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_plain_address(cls, url: str | None) -> str | None:
+        if url is not None:
+            origin(url)
+        return url
+
+    @model_validator(mode="after")
+    def _replicates_only_local_models(self) -> Self:
+        if self.remote and self.replicas > 1:
+            raise ValueError('"replicas" is for hf: and vllm: models. For a server, raise "concurrency"')
+        return self
 
     @property
     def backend(self) -> str:
@@ -43,3 +65,15 @@ class LLMSettings(Checked):
     @property
     def remote(self) -> bool:
         return self.backend == "openai"
+
+    @property
+    def url(self) -> str:
+        """The server that an `openai:` model is asked through."""
+        url = self.base_url or default_url()
+        origin(url)
+        return url.rstrip("/")
+
+    @property
+    def host(self) -> str | None:
+        """The host that gets the texts, with its port if one is given; None for a local model."""
+        return urlsplit(self.url).netloc if self.remote else None
