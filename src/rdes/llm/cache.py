@@ -25,10 +25,13 @@ def cache_path() -> Path:
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection]:
     path = cache_path()
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():
             path.touch(mode=0o600)
+    except OSError as error:
+        raise RDESError(f"Cannot make the reply cache {path}: {error.strerror}. Set RDES_CACHE_DIR.") from error
+    try:
         with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as database:
             with FileLock(path.with_suffix(".lock")):  # SQLite does not wait for a change of journal mode
                 (version,) = database.execute("PRAGMA user_version").fetchone()
@@ -60,7 +63,10 @@ def _key(identity: dict[str, str], request: Request) -> bytes:
 
 
 def _decode(stored: str) -> Reply:
-    reply = Reply(**json.loads(stored))
+    try:
+        reply = Reply(**json.loads(stored))
+    except (ValueError, TypeError):
+        raise sqlite3.DatabaseError("a stored reply is unreadable") from None
     return replace(reply, logprobs=tuple(reply.logprobs)) if reply.logprobs else reply
 
 
