@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test serve ui
+
+demo: .venv/pipeline.installed
+	$(BIN)/rdes init demo
+	cd demo && dvc repro
+	@echo "Open $(CURDIR)/demo/reports/report.html"
+
+test: .venv/dev.installed
+	$(BIN)/pytest
+
+serve: .venv/pipeline.installed
+	$(BIN)/python -m flows.serve
+
+ui: .venv/pipeline.installed
+	$(BIN)/python -m flows.ui
+
+# pip compiles the packages that it installs, even under PYTHONDONTWRITEBYTECODE, but not an editable project.
+.venv/%.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --compile -c constraints.txt -e ".[$*]"
+	$(BIN)/python -m compileall -q src
+	touch $@ .venv/pipeline.installed

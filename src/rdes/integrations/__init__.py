@@ -1,0 +1,1 @@
+"""RDES inside other tools. Each module imports its own optional dependency."""

@@ -1,0 +1,127 @@
+"""Run every method on the same inputs, with one LLM, on one dataset."""
+
+from collections.abc import Callable
+from dataclasses import astuple, replace
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from rdes.data.examples import Examples
+from rdes.data.ingest import read_split
+from rdes.data.splits import fingerprint
+from rdes.errors import InputError, LLMError
+from rdes.evaluation.run import Run, run_method, save_runs
+from rdes.evaluation.scores import summarise
+from rdes.integrations.mlflow_tracking import track
+from rdes.llm import LLMSettings, Meter, Usage, connect
+from rdes.model.estimate import describe, estimate_answers
+from rdes.model.methods import METHODS, Method, method_named
+from rdes.model.model import Model
+from rdes.model.storage import load_model
+from rdes.progress import ProgressBars
+from rdes.selection.selectors import learned
+from rdes.settings import Count, Reasoning
+from rdes.validation import Checked
+from tasks import command, layout, params
+from tasks.models import facts, llm_settings, untrained
+
+
+class Evaluate(Checked):
+    methods: list[str] = Field(min_length=1)
+    splits: list[Literal["test", "challenge"]]
+    n: Count | None
+    seed: int = Field(ge=0)
+    remote_budget: int = Field(ge=0)
+    reasoning: Reasoning
+
+    @field_validator("methods")
+    @classmethod
+    def _exist(cls, methods: list[str]) -> list[str]:
+        return [name for name in dict.fromkeys(methods) if method_named(name)]
+
+
+def samples(dataset: str, chosen: Evaluate) -> dict[str, Examples]:
+    """The inputs, by split. A larger `n` keeps those of a smaller one, whose replies are then in the cache."""
+    found = {}
+    for name in chosen.splits:
+        if (path := layout.split(dataset, name)).exists():
+            rows = read_split(path)
+            ranks = np.random.default_rng(chosen.seed).permutation(len(rows))
+            found[name] = rows.where(ranks < (chosen.n or len(rows)))
+    if not found:
+        raise InputError(f'{dataset} has none of the splits in evaluate.splits. Add "test" to them in params.yaml.')
+    return found
+
+
+def models_for(chosen: Evaluate, load: Callable[[str, str | None], Model]) -> dict[str, Model]:
+    """Each method's model. `load` is called once for each preset and learner."""
+
+    @cache
+    def once(preset: str, learner: str | None) -> Model:
+        model = load(preset, learner)
+        return replace(model, settings=model.settings.model_copy(update={"reasoning": chosen.reasoning}))
+
+    return {name: once(METHODS[name].preset, METHODS[name].learner) for name in chosen.methods}
+
+
+def estimate(models: dict[str, Model], inputs: dict[str, Examples], llm: LLMSettings, budget: int | None) -> None:
+    texts = [text for examples in inputs.values() for text in examples.texts]
+    parts = [
+        estimate_answers(model, _asking(METHODS[name], model), texts, len(texts)) for name, model in models.items()
+    ]
+    total = Usage(*map(sum, zip(*map(astuple, parts), strict=True)))
+    command.say(f"Evaluating {len(models)} methods on {len(texts):,} inputs. {describe(total, llm, budget)}")
+
+
+def _asking(method: Method, model: Model) -> list[Method]:
+    """The paper's policies ask the LLM as they choose. Until one is trained, top-k stands in for those calls."""
+    to_be_trained = method.selector is learned and method.preset == "paper" and model.policy is None
+    return [method] + [METHODS["top-k"]] * (model.settings.k - 1 if to_be_trained else 0)
+
+
+def _answered(model: Model, method: str, examples: Examples, meter: Meter) -> Run:
+    """A run whose scores say something about the method, and not about the budget or the server."""
+    failures, calls = meter.failures, meter.usage.llm_calls
+    with ProgressBars() as bars:
+        meter.on_calls = lambda _: bars.bar.set_postfix_str(f"{meter.usage.llm_calls - calls:,} LLM calls")
+        run = run_method(model, method, examples, meter, bars)
+    if meter.refused:
+        raise LLMError(
+            f"The budget of {meter.budget:,} LLM calls ran out during {method}. Raise evaluate.remote_budget "
+            "or lower evaluate.n in params.yaml. The replies so far are cached."
+        )
+    if meter.failures - failures > run.usage.llm_calls / 2:
+        raise LLMError(f"Most requests of {method} failed: {meter.last_failure}")
+    return run
+
+
+def main(dataset: str, llm: str) -> None:
+    chosen, settings = params.section(Evaluate, "evaluate"), llm_settings(llm)
+    meter = Meter(connect(settings), chosen.remote_budget if settings.remote else None)
+
+    def load(preset: str, learner: str | None) -> Model:
+        if learner is None:
+            return untrained(dataset, settings, meter.llm.context_length, preset=preset)
+        if not layout.model(dataset, llm, learner).exists():
+            raise InputError(f'evaluate.methods needs the learner "{learner}". Add it to train.learners.')
+        return load_model(layout.model(dataset, llm, learner))[0]
+
+    models, inputs = models_for(chosen, load), samples(dataset, chosen)
+    if settings.remote:
+        estimate(models, inputs, settings, meter.budget)
+    for split, examples in inputs.items():
+        runs, asked = [], {"split": split, "inputs": {"sha256": fingerprint(examples.texts, examples.labels)}}
+        for method, model in models.items():
+            parameters = {"method": method} | asked | facts(model, dataset, llm)
+            with track(f"{dataset}/evaluate", f"{method} · {llm} · {split}", parameters) as run:
+                runs.append(_answered(model, method, examples, meter))
+                run.metrics(summarise(runs[-1], settings))
+        save_runs(runs, layout.runs(dataset, llm, split))
+    if trouble := meter.trouble():
+        command.say(trouble)
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,44 @@
+"""Index the pool for each preset, and list the candidates of its held-out rows."""
+
+from typing import Any
+
+from rdes.data.ingest import read_split
+from rdes.files import atomic, read_json
+from rdes.progress import ProgressBars
+from rdes.retrieval.index import Recipe, build_index
+from rdes.retrieval.pool import Pool
+from rdes.retrieval.storage import save_held_out, save_index
+from rdes.settings import Settings
+from rdes.validation import Checked
+from tasks import command, layout, params
+
+PRESETS = ("paper", "default")
+
+
+class Features(Checked):
+    k: int
+    seed: int
+    encoder: str | None
+
+
+def settings_for(dataset: str, **more: Any) -> Settings:
+    """The settings that the dataset's features are built with, and `more`."""
+    features = params.section(Features, "features")
+    return Settings.parse(features.model_dump() | read_json(layout.wording(dataset)) | more)
+
+
+def main(dataset: str) -> None:
+    examples = read_split(layout.split(dataset, "pool"))
+    pool = Pool.of(examples.texts, examples.labels)
+    for preset in PRESETS:
+        command.say(f"Indexing for the {preset} preset")
+        with ProgressBars() as bars:
+            index, held_out = build_index(pool, Recipe.of(settings_for(dataset, preset=preset)), bars)
+        with atomic(layout.features(dataset, preset)) as draft:
+            draft.mkdir()
+            save_index(index, draft)
+            save_held_out(held_out, draft)
+
+
+if __name__ == "__main__":
+    command.run(main)

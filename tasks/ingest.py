@@ -1,0 +1,39 @@
+"""Turn a benchmark or a user's file into Parquet splits and an audit."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from rdes.data.ingest import audit, load_splits, write_split
+from rdes.files import write_json
+from rdes.settings import DEFAULTS, Count
+from rdes.validation import Checked
+from tasks import command, layout, params
+
+WORDING = {"instruction", "descriptions"}
+
+
+class Dataset(Checked):
+    source: Path
+    text_column: str | None = None
+    label_column: str | None = None
+    test_share: float = Field(0.2, gt=0, lt=1)
+    per_label: Count | None = None
+    instruction: str = DEFAULTS.instruction
+    descriptions: dict[str, str] = DEFAULTS.descriptions
+
+
+def main(dataset: str) -> None:
+    chosen = params.section(Dataset, "datasets", dataset)
+    splits = load_splits(**chosen.model_dump(exclude=WORDING))
+    for name, examples in splits.items():
+        write_split(examples, layout.split(dataset, name))
+    write_json(layout.audit(dataset), audit(splits))
+    # Later stages read the wording from here, so that they do not depend on how the rows were chosen.
+    write_json(layout.wording(dataset), chosen.model_dump(include=WORDING))
+    sizes = ", ".join(f"{len(examples):,} {name} rows" for name, examples in splits.items())
+    command.say(f"{dataset}: {sizes}; {splits['pool'].skipped:,} left out for want of a text or a label.")
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,37 @@
+"""Where the stages' outputs lie. `dvc.yaml` declares the same paths."""
+
+from pathlib import Path
+
+REPORTS = Path("reports")
+
+
+def split(dataset: str, name: str) -> Path:
+    return Path("data/splits", dataset, f"{name}.parquet")
+
+
+def audit(dataset: str) -> Path:
+    return Path("data/splits", dataset, "audit.json")
+
+
+def wording(dataset: str) -> Path:
+    return Path("data/splits", dataset, "wording.json")
+
+
+def features(dataset: str, preset: str) -> Path:
+    return Path("data/features", dataset, preset)
+
+
+def model(dataset: str, llm: str, learner: str) -> Path:
+    return Path("models", dataset, llm, learner)
+
+
+def checkpoints(dataset: str, llm: str, learner: str) -> Path:
+    return Path("models", dataset, llm, "checkpoints", learner)
+
+
+def training(dataset: str, llm: str) -> Path:
+    return Path("models", dataset, llm, "training.json")
+
+
+def runs(dataset: str, llm: str, name: str) -> Path:
+    return Path("data/runs", dataset, llm, name)
