@@ -15,6 +15,8 @@ ALPHA = 0.05
 CALIBRATION_BINS = 10
 FEWEST_INPUTS = 100
 """With fewer, an accuracy can be uncertain by more than ten points either way."""
+MOST_ERRORS = 0.05
+"""With a larger share of failed inputs, a score measures the outage and not the method."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ def summarise(run: Run, llm: LLMSettings | None = None) -> dict[str, Any]:
         "invalid": _mean(rows.status == "invalid"),
         "errors": int((rows.status == "error").sum()),
         "over_budget": int((rows.status == "over_budget").sum()),
+        "incomplete": incomplete(run),
         **asdict(run.usage),
         "cost": run.usage.cost(llm) if llm else None,
         "seconds": run.seconds,
@@ -59,6 +62,11 @@ def summarise(run: Run, llm: LLMSettings | None = None) -> dict[str, Any]:
         "overlapping": int(rows.overlaps_pool.sum()),
         "accuracy_without_overlap": _mean(rows.correct[~rows.overlaps_pool]),
     }
+
+
+def incomplete(run: Run) -> bool:
+    """The budget ran out or many requests failed, so the run's scores are not the method's."""
+    return bool((run.rows.status == "over_budget").any() or (run.rows.status == "error").mean() > MOST_ERRORS)
 
 
 def paired(run: Run, baseline: Run) -> Difference:

@@ -1,0 +1,135 @@
+"""Scores as people read them: the figures, tables and warnings that the terminal and the reports share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rdes.evaluation.run import Run
+from rdes.evaluation.scores import FEWEST_INPUTS, Difference, incomplete, paired
+
+Scores = Mapping[str, Mapping[str, Any]]
+"""What `summarise` gives, by method."""
+
+BLANK = "–"
+MEANINGS = {
+    "rdes": "the label prior, combined where it is unsure with the LLM's evidence",
+    "rdes-untrained": "rdes with the nearest examples in the policy's place",
+    "no-llm": "the label prior alone",
+    "top-k": "the LLM's own answer on the nearest examples",
+    "top-k-hybrid": "the LLM's own answer on the nearest examples by the default preset's similarity",
+    "rdes-b": "the LLM's own answer on examples chosen by Q-learning",
+    "rdes-c": "rdes-b with a chain of thought",
+    "rdes-ppo": "the LLM's own answer on examples chosen by PPO",
+    "zs": "the LLM's own answer without examples",
+    "fs": "the LLM's own answer on random examples",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: int = 1
+    """How many of the first columns hold words. The others hold figures, and align to the right."""
+
+    def aligned(self) -> list[list[str]]:
+        """The header and the rows, with each cell padded to its column's width."""
+        lines = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return [
+            [cell.ljust(widths[i]) if i < self.words else cell.rjust(widths[i]) for i, cell in enumerate(line)]
+            for line in lines
+        ]
+
+
+def percent(share: float | None) -> str:
+    return BLANK if share is None else f"{share:.1%}"
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+.1f}"
+
+
+def thousandfold(scores: Mapping[str, Any], *names: str, digits: int = 0) -> str:
+    """The sum of the named totals, for a thousand inputs."""
+    totals = [scores[name] for name in names]
+    return BLANK if None in totals else f"{1000 * sum(totals) / scores['n']:,.{digits}f}"
+
+
+COLUMNS: dict[str, Callable[[Mapping[str, Any]], str]] = {
+    "Accuracy": lambda s: percent(s["accuracy"]),
+    "95% interval": lambda s: f"{100 * s['ci_low']:.1f}–{100 * s['ci_high']:.1f}",
+    "Macro-F1": lambda s: f"{s['macro_f1']:.3f}",
+    "Without pool overlap": lambda s: percent(s["accuracy_without_overlap"]) if s["overlapping"] else BLANK,
+    "Invalid replies": lambda s: percent(s["invalid"]),
+    "Calibration error": lambda s: percent(s["calibration_error"]),
+    "Real choice": lambda s: percent(s["real_choice"]),
+    "LLM asked": lambda s: percent(s["asked"]),
+    "True label on offer": lambda s: percent(s["shortlist_recall"]),
+    "Texts cut": lambda s: percent(s["cut"]),
+    "Calls/1,000": lambda s: thousandfold(s, "llm_calls"),
+    "Tokens/1,000": lambda s: thousandfold(s, "prompt_tokens", "completion_tokens"),
+    "Cost/1,000": lambda s: thousandfold(s, "cost", digits=4),
+    "Seconds": lambda s: f"{s['seconds']:,.1f}",
+    "Training calls": lambda s: f"{s['train_calls']:,}" if s.get("train_calls") else BLANK,
+}
+QUALITY = ("Accuracy", "95% interval", "Macro-F1", "Without pool overlap", "Invalid replies", "Calibration error")
+EFFORT = tuple(name for name in COLUMNS if name not in QUALITY)
+BRIEF = ("Accuracy", "95% interval", "Macro-F1", "Calls/1,000", "Tokens/1,000", "Cost/1,000")
+ABOUT_EFFORT = (
+    "The LLM has a real choice where the prompt offers two labels or more. Calls, tokens and cost are per 1,000 "
+    "inputs, and count replies from the cache too; seconds are for the whole run, which the cache shortens."
+)
+ABOUT_DIFFERENCES = (
+    "In points of accuracy on the same inputs, with McNemar's exact test. Beyond noise means p < 0.05; "
+    "intervals and tests are not corrected for multiple comparisons."
+)
+
+
+def score_table(scores: Scores, columns: Sequence[str]) -> Table:
+    """Leaves out the columns that apply to no method, and the figures of incomplete runs."""
+    shown = [name for name in columns if any(COLUMNS[name](own) != BLANK for own in scores.values())]
+    withheld = ["incomplete", *[BLANK] * (len(shown) - 1)]
+    rows = [
+        [method, *(withheld if own["incomplete"] else (COLUMNS[name](own) for name in shown))]
+        for method, own in scores.items()
+    ]
+    return Table(["Method", *shown], rows)
+
+
+def direction(difference: Difference) -> str:
+    return "within noise" if not difference.beyond_noise else "better" if difference.difference > 0 else "worse"
+
+
+def difference_table(pairs: Iterable[tuple[Run, Run]]) -> Table:
+    """A row for each run and its baseline."""
+    rows = []
+    for run, baseline in pairs:
+        gap = paired(run, baseline)
+        cells = [
+            f"{direction(gap)}, beyond noise" if gap.beyond_noise else direction(gap),
+            points(gap.difference),
+            f"{points(gap.ci_low)} to {points(gap.ci_high)}",
+            f"{gap.wins:,} / {gap.losses:,}",
+            f"{gap.p_value:.3f}" if gap.p_value >= 0.001 else "<0.001",
+        ]
+        withheld = incomplete(run) or incomplete(baseline)
+        rows.append([run.method, baseline.method, *(["incomplete", *[BLANK] * 4] if withheld else cells)])
+    return Table(["Method", "Against", "Reading", "Difference", "95% interval", "Won / lost", "p"], rows, words=3)
+
+
+def glossary(methods: Iterable[str]) -> Table:
+    return Table(["Method", "What answers"], [[name, MEANINGS[name]] for name in methods if name in MEANINGS], words=2)
+
+
+def cautions(scores: Scores) -> list[str]:
+    """What a reader must know before trusting these scores, which are all on the same inputs."""
+    lines = []
+    for method, own in scores.items():
+        troubles = {"the budget ran out for": own["over_budget"], "there was an error on": own["errors"]}
+        if trouble := ", and ".join(f"{what} {count:,}" for what, count in troubles.items() if count):
+            opening = f"The figures of {method} are incomplete" if own["incomplete"] else f"In the figures of {method}"
+            lines.append(f"{opening}: {trouble} of the {own['n']:,} inputs.")
+    if (n := min((own["n"] for own in scores.values()), default=FEWEST_INPUTS)) < FEWEST_INPUTS:
+        lines.append(f"This sample is too small to support a claim: n = {n}, where {FEWEST_INPUTS} is the least.")
+    return lines

@@ -1,0 +1,49 @@
+"""Runs with chosen outcomes, and a small fitted model."""
+
+from functools import cache
+
+import pandas as pd
+from scripted import EXAMPLE, ScriptedLLM, knowing, useless
+
+from rdes import RDESClassifier
+from rdes.evaluation.run import Run
+from rdes.llm import Usage
+
+TEST = EXAMPLE.where(i % 3 == 0 for i in range(len(EXAMPLE)))
+POOL = EXAMPLE.where(i % 3 != 0 for i in range(len(EXAMPLE)))
+RULES = {"strong": knowing(EXAMPLE.texts, EXAMPLE.labels), "useless": useless}
+
+
+def scripted(kind="strong"):
+    return ScriptedLLM(RULES[kind], scores=True)
+
+
+@cache
+def fitted(kind="strong", **arguments):
+    classifier = RDESClassifier(llm=scripted(kind), encoder=None, agent="q", budget=200, **arguments)
+    return classifier.fit(POOL.texts, POOL.labels)
+
+
+def made(method="rdes", right="1", usage=None, **columns):
+    """`right` has a 1 for each right answer and a 0 for each wrong one. Keywords replace columns."""
+    rows = pd.DataFrame(
+        {
+            "text": [f"secret text {i}" for i in range(len(right))],
+            "label": "secret label",
+            "prediction": ["secret label" if mark == "1" else "secret other" for mark in right],
+            "confidence": 0.9,
+            "status": "llm",
+            "asked": True,
+            "offered": 2,
+            "label_offered": True,
+            "margin": float("nan"),
+            "prompt": "secret prompt",
+            "reply": "secret reply",
+            "error": None,
+            "cut": False,
+            "overlaps_pool": False,
+        }
+        | columns,
+        index=range(len(right)),
+    )
+    return Run(method, rows.assign(correct=rows.label == rows.prediction), usage or Usage(len(right)), 1.5)
