@@ -100,11 +100,12 @@ def mean_accuracies(accuracies: Mapping[str, Sequence[float]]) -> Figure:
 def accuracy_against_calls(scores: Scores, narrowing: pd.DataFrame | None) -> Figure:
     figure = Figure((8, 3))
     axes = figure.subplots()
-    for (method, own), marker in zip(scores.items(), cycle("osD^")):
+    marks = cycle(zip("osD^", (11, 5, 6, 7), strict=True))  # the first is large, since it may lie under no-llm
+    for (method, own), (marker, size) in zip(scores.items(), marks, strict=False):
         calls, colour = 1000 * own["llm_calls"] / own["n"], _colour(method)
         axes.plot([calls, calls], [own["ci_low"], own["ci_high"]], color=colour, alpha=0.5)
         face = "white" if method == "rdes-untrained" else colour
-        axes.plot(calls, own["accuracy"], marker, color=colour, markerfacecolor=face, label=method, zorder=3)
+        axes.plot(calls, own["accuracy"], marker, ms=size, color=colour, mfc=face, label=method, zorder=3)
     if narrowing is not None and len(narrowing) > 1:
         axes.plot(1000 * narrowing.asked, narrowing.accuracy, color=BLUE, linewidth=1.2, label="rdes, narrower gate")
     axes.set(xlabel="LLM calls per 1,000 inputs", ylabel="Accuracy")
