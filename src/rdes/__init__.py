@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 __all__ = ["RDESClassifier", "RDESError"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# By default torch's idle threads spin for milliseconds, which slows two runs on the same cores many times over.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def __getattr__(name: str) -> Any:

@@ -20,7 +20,7 @@ from rdes.model.arguments import as_classes, as_labels, as_texts, complete_rows
 from rdes.model.estimate import REMOTE_BUDGET
 from rdes.model.explain import Selection, explain
 from rdes.model.fitting import fit_model
-from rdes.model.methods import METHODS, own_method
+from rdes.model.methods import METHODS, TEXTS_AT_ONCE, own_method
 from rdes.model.model import Model
 from rdes.model.storage import load_model, save_model
 from rdes.progress import SILENT, Observer
@@ -34,7 +34,7 @@ log = logging.getLogger("rdes")
 
 LLMChoice = str | Mapping[str, Any] | LLMSettings | LLM
 PLAIN_SETTINGS = ("preset", "agent", "k", "seed", "encoder", "instruction", "threshold")
-TEXTS_AT_ONCE = 512
+DEFAULT_LLM = LLMSettings().spec
 
 
 class RDESClassifier(ClassifierMixin, BaseEstimator):
@@ -47,7 +47,7 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        llm: LLMChoice = LLMSettings().spec,
+        llm: LLMChoice = DEFAULT_LLM,
         *,
         base_url: str | None = None,
         preset: str = DEFAULTS.preset,
@@ -89,23 +89,24 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """A label for each text, or None where there is no answer; `classify` says why."""
-        return self._labels(self._answers(X, None))
+        return self._labels(self._answers(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Shape (texts, labels), in the order of `classes_`."""
-        answers = self._answers(X, None)
+        answers = self._answers(X)
         probabilities = np.array([answer.probabilities for answer in answers]).reshape(-1, len(self.classes_))
         return probabilities[:, np.argsort(self._class_of_label)]
 
-    def classify(self, X: Any, meter: Meter | None = None) -> pd.DataFrame:
-        """A row for each text, with its `prediction`, `confidence` and `status`."""
-        answers = self._answers(X, meter)
+    def classify(self, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> pd.DataFrame:
+        """A row for each text: `prediction`, `confidence`, `status`, and whether the LLM saw a `shortened` prompt."""
+        answers = self._answers(X, meter, observer)
         confidence = [a.probabilities.max() if a.label != NONE or a.status == "abstained" else np.nan for a in answers]
         return pd.DataFrame(
             {
                 "prediction": pd.Series(self._labels(answers), dtype=object),
                 "confidence": np.array(confidence, float),
                 "status": [answer.status for answer in answers],
+                "shortened": [bool(a.verdict and a.prompt and (a.prompt.cut or a.prompt.dropped)) for a in answers],
             }
         )
 
@@ -117,9 +118,8 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
 
     def select(self, X: Any) -> list[Selection]:
         """Each text's demonstrations and exact prompt. With the default preset this makes no LLM call."""
-        check_is_fitted(self)
-        texts = as_texts([X] if isinstance(X, str) else X)
-        return explain(self.model_, texts, self.meter(), self._pool_labels()) if texts else []
+        model, texts = self.current_model(), as_texts([X] if isinstance(X, str) else X)
+        return explain(model, texts, self.meter(), self._pool_labels()) if texts else []
 
     def add_examples(self, X: Any, y: Any) -> Self:
         """Extend the pool, with new labels if need be. The policy stays, and the LLM is not asked."""
@@ -136,8 +136,8 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         return self._replace_pool([texts[i] for i in kept], [labels[i] for i in kept])
 
     def save(self, path: str | PathLike[str]) -> None:
-        check_is_fitted(self)
-        settings = Settings.parse(self.model_.settings.model_dump() | {"threshold": self.threshold})
+        """The folder names the LLM that the model was fitted for, whichever is in use now."""
+        settings = self.current_model().settings
         save_model(replace(self.model_, settings=settings), Path(path), self._pool_labels())
 
     @classmethod
@@ -193,6 +193,17 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         fitted, used = self.model_.llm, self.llm_settings()
         return (fitted and (fitted.spec, fitted.revision)) != (used and (used.spec, used.revision))
 
+    def current_model(self) -> Model:
+        """The fitted model under what may change after `fit`: the threshold and the LLM."""
+        check_is_fitted(self)
+        model, used = self.model_, self.llm_settings()
+        if self.threshold != model.settings.threshold:
+            model = replace(model, settings=Settings.parse(model.settings.model_dump() | {"threshold": self.threshold}))
+        if self.swapped_llm or (used and model.llm and used.context_length != model.llm.context_length):
+            calibrated = model.calibrated and not self.swapped_llm
+            model = replace(model, context_length=self.connection().context_length, calibrated=calibrated)
+        return model
+
     def meter(self, budget: int | None = None) -> Meter:
         """Counts calls over several `classify` calls, and stops at `budget`. A server's is finite by default."""
         settings = self.llm_settings()
@@ -218,16 +229,16 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         self._adopt(replace(model, index=model.index.with_pool(pool)), classes)
         return self
 
-    def _answers(self, X: Any, meter: Meter | None) -> list[Answer]:
-        check_is_fitted(self)
-        texts, method, own_meter = as_texts(X), METHODS[own_method(self.model_)], meter or self.meter()
-        threshold = self.resolved_settings().threshold or 0
+    def _answers(self, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> list[Answer]:
+        model, texts, own_meter = self.current_model(), as_texts(X), meter or self.meter()
+        method, threshold = METHODS[own_method(model)], model.settings.threshold or 0
         answers = [Answer.none(len(self.classes_), "error")] * len(texts)
         filled = [i for i, text in enumerate(texts) if text]
         for rows in (filled[start : start + TEXTS_AT_ONCE] for start in range(0, len(filled), TEXTS_AT_ONCE)):
-            for i, answer in zip(rows, method.answer(self.model_, [texts[i] for i in rows], own_meter), strict=True):
+            for i, answer in zip(rows, method.answer(model, [texts[i] for i in rows], own_meter), strict=True):
                 unsure = answer.label != NONE and answer.probabilities.max() < threshold
                 answers[i] = replace(answer, label=NONE, status="abstained") if unsure else answer
+            observer.advance(len(rows))
         if meter is None and (trouble := own_meter.trouble()):
             log.warning(trouble)
         return answers

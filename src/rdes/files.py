@@ -29,6 +29,12 @@ def atomic(target: Path) -> Iterator[Path]:
         shutil.rmtree(scratch)
 
 
+def check_writable(target: Path) -> None:
+    """Fail now, and not after the work, if `target` cannot be made."""
+    with tempfile.TemporaryFile(dir=next(folder for folder in target.resolve().parents if folder.exists())):
+        pass
+
+
 def write_text(target: Path, text: str) -> None:
     with atomic(target) as draft:
         draft.write_text(text, encoding="utf-8")

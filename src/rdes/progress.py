@@ -1,6 +1,10 @@
 """How the library reports progress, without knowing who listens."""
 
+import sys
+from typing import Self
+
 import numpy as np
+from tqdm import tqdm
 
 
 class Observer:
@@ -20,3 +24,25 @@ class Observer:
 
 
 SILENT = Observer()
+
+
+class ProgressBars(Observer):
+    """A bar for each phase on stderr; where that is not a terminal, a line."""
+
+    def __init__(self) -> None:
+        self.bar = tqdm(disable=True)
+
+    def phase(self, name: str, total: int | None = None) -> None:
+        self.bar.close()
+        self.bar = tqdm(desc=name, total=total, disable=None, leave=False)
+        if self.bar.disable:
+            print(name, file=sys.stderr)
+
+    def advance(self, units: int) -> None:
+        self.bar.update(units)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.bar.close()

@@ -57,7 +57,7 @@ NEVER_ASK = Combination(llm_weight=0.0, gate=0.0)
 
 
 def fit_combination(evidence: Sequence[Evidence]) -> Combination:
-    """First the weights, by likelihood and shrunk towards `UNTUNED`; then the narrowest gate that keeps their effect."""
+    """The likeliest weights, shrunk towards `UNTUNED`; then the narrowest gate that keeps their effect."""
     telling = [item for item in evidence if item.truth in item.labels]
     if not telling:
         return UNTUNED

@@ -1,7 +1,7 @@
 """Deciders turn inputs and their prompts into answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -25,6 +25,8 @@ class Answer:
     prompt: Prompt | None = None
     verdict: Verdict | None = None
     """None when the LLM was not asked."""
+    margin: float = np.nan
+    """What the gate saw, if there is one."""
 
     @classmethod
     def best_of(
@@ -69,7 +71,8 @@ def by_llm(labels: int, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
 
 def by_both(log_prior: np.ndarray, prompts: Sequence[Prompt], ask: Ask, combination: Combination) -> list[Answer]:
     """The prior's answer, shifted by the LLM where the gate is open and the reply is usable."""
-    wanted = [margin(row, prompt.labels) < combination.gate for row, prompt in zip(log_prior, prompts, strict=True)]
+    margins = [margin(row, prompt.labels) for row, prompt in zip(log_prior, prompts, strict=True)]
+    wanted = [lead < combination.gate for lead in margins]
     answers = []
     for row, prompt, verdict in zip(log_prior, prompts, ask_where(wanted, prompts, ask), strict=True):
         if verdict and verdict.probabilities is not None:
@@ -77,4 +80,4 @@ def by_both(log_prior: np.ndarray, prompts: Sequence[Prompt], ask: Ask, combinat
             answers.append(Answer.best_of(np.exp(combined), "llm", prompt, verdict))
         else:
             answers.append(Answer.best_of(np.exp(row), _failure(verdict) if verdict else "prior", prompt, verdict))
-    return answers
+    return [replace(answer, margin=lead) for answer, lead in zip(answers, margins, strict=True)]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,16 @@ import pyarrow.parquet as pq
 
 from rdes.data.duplicates import overlaps
 from rdes.data.examples import Examples
-from rdes.decision.combination import margin
-from rdes.decision.deciders import Answer, Ask
+from rdes.decision.deciders import Answer
 from rdes.errors import InputError
 from rdes.files import atomic, read_json, write_json
 from rdes.llm import Meter, Usage
-from rdes.model.methods import Method, combined, combined_for_nearest, method_named
+from rdes.model.methods import TEXTS_AT_ONCE, method_named
 from rdes.model.model import Model
 from rdes.progress import SILENT, Observer
-from rdes.prompting.render import Prompt
-from rdes.retrieval.candidates import NONE, Inputs
+from rdes.retrieval.candidates import NONE
 from rdes.retrieval.pool import Pool
 
-TEXTS_AT_ONCE = 512
 SCHEMA = pa.schema(
     {
         "text": pa.string(),
@@ -70,9 +67,9 @@ def run_method(model: Model, name: str, examples: Examples, meter: Meter, observ
     for start in range(0, len(examples), TEXTS_AT_ONCE):
         chunk = slice(start, start + TEXTS_AT_ONCE)
         began = time.perf_counter()
-        answers, margins = _answer(method, model, examples.texts[chunk], meter)
+        answers = method.answer(model, examples.texts[chunk], meter)
         seconds += time.perf_counter() - began
-        rows = zip(examples.texts[chunk], examples.labels[chunk], answers, margins, strict=True)
+        rows = zip(examples.texts[chunk], examples.labels[chunk], answers, strict=True)
         records += [_record(pool, *row) for row in rows]
         observer.advance(len(answers))
     frame = _frame(pa.Table.from_pylist(records, SCHEMA)).assign(overlaps_pool=overlaps(pool.texts, examples.texts))
@@ -80,20 +77,7 @@ def run_method(model: Model, name: str, examples: Examples, meter: Meter, observ
     return Run(name, frame, usage, seconds)
 
 
-def _answer(method: Method, model: Model, texts: list[str], meter: Meter) -> tuple[list[Answer], list[float]]:
-    """The answers, and the margins by which the gate decided."""
-    if method.decider not in (combined, combined_for_nearest):
-        return method.answer(model, texts, meter), [np.nan] * len(texts)
-    margins: list[float] = []
-
-    def watched(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
-        margins.extend(margin(row, prompt.labels) for row, prompt in zip(inputs.log_prior, prompts, strict=True))
-        return method.decider(model, inputs, prompts, ask)
-
-    return replace(method, decider=watched).answer(model, texts, meter), margins
-
-
-def _record(pool: Pool, text: str, label: str, answer: Answer, gate_margin: float) -> dict[str, Any]:
+def _record(pool: Pool, text: str, label: str, answer: Answer) -> dict[str, Any]:
     prompt, verdict = answer.prompt, answer.verdict
     prediction = None if answer.label == NONE else pool.labels[answer.label]
     offered, shown = (prompt.labels, prompt.demonstrations) if prompt else ([], [])
@@ -107,7 +91,7 @@ def _record(pool: Pool, text: str, label: str, answer: Answer, gate_margin: floa
         "asked": verdict is not None and answer.status != "over_budget",
         "offered": len(offered),
         "label_offered": any(pool.labels[place] == label for place in offered),
-        "margin": gate_margin,
+        "margin": answer.margin,
         "demonstration_texts": [pool.texts[row] for row in shown],
         "demonstration_labels": [pool.labels[pool.y[row]] for row in shown],
         "prompt": prompt.request.text if prompt else None,

@@ -1,11 +1,11 @@
 """Hugging Face causal models, in process."""
 
 import math
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,7 @@ class TransformersLLM:
         self.device = pick_device(settings.device)
         self.precision = pick_precision(settings.precision, self.device)
         self._answer_tokens = lru_cache(maxsize=65_536)(self._tokenise_answer)
+        self._opening_tokens = lru_cache(maxsize=4)(lambda instruction: self._render(instruction, ""))
 
     @contextmanager
     def _loading(self) -> Iterator[dict[str, Any]]:
@@ -120,8 +121,8 @@ class TransformersLLM:
 
     def context(self, request: Request) -> Context:
         tokens = self._render(f"{request.instruction}\n\n{request.body}", request.cue)
-        shared = os.path.commonprefix([tokens[:-1], self._render(request.instruction, "")])  # type: ignore[type-var]
-        return Context(tokens, shared=len(shared))
+        pairs = zip(tokens[:-1], self._opening_tokens(request.instruction), strict=False)
+        return Context(tokens, shared=sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
     def _tokenise_answer(self, cue: str, choice: str) -> tuple[int, ...]:
         """A choice's tokens as they fall after the cue. The ending keeps "card" apart from "card lost"."""
@@ -131,7 +132,9 @@ class TransformersLLM:
         return tuple(together[len(before) :] if together[: len(before)] == before else alone)
 
     def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
-        limit, scoring, writing, lengths = self.context_length, [], [], []
+        limit, lengths = self.context_length, []
+        scoring: list[int] = []
+        writing: list[int] = []
         for position, request in enumerate(requests):
             answers = (len(self._answer_tokens(request.cue, choice)) for choice in request.choices)
             lengths.append(len(self.context(request).tokens) + max(answers, default=request.max_tokens))

@@ -15,6 +15,9 @@ class Usage:
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
+    def __str__(self) -> str:
+        return f"{self.llm_calls:,} LLM calls and {self.prompt_tokens + self.completion_tokens:,} tokens"
+
     def cost(self, llm: LLMSettings) -> float | None:
         """Money, from prices per million tokens; None without prices."""
         if llm.input_price is None and llm.output_price is None:

@@ -8,6 +8,7 @@ forward passes, for architectures whose attention we do not replace.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from inspect import signature
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -68,6 +69,7 @@ def batches(items: Sequence[T], size: Callable[[T], int], limit: int) -> Iterato
 class PlainEngine:
     def __init__(self, model: Any) -> None:
         self.model = model
+        self.cache_name = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
 
     def _forward(self, tokens: list[int], **options: Any) -> Any:
         return self.model(torch.tensor([tokens], device=self.model.device), **options)
@@ -79,8 +81,8 @@ class PlainEngine:
                 if context.memory is None:
                     output = self._forward(context.tokens, use_cache=True)
                 else:
-                    output = self._forward(step.unread, use_cache=True, past_key_values=context.memory)
-                context.read, context.memory = len(context.tokens), getattr(output, "past_key_values", None)
+                    output = self._forward(step.unread, use_cache=True, **{self.cache_name: context.memory})
+                context.read, context.memory = len(context.tokens), getattr(output, self.cache_name, None)
                 rows.append(output.logits[0, -1])
             after: dict[Path, Tensor] = {}
             for path in reversed(step.branches):
@@ -116,7 +118,7 @@ class _Segment:
         self.stop = self.start + len(self.tokens)
         self.wanted = range(self.stop - len(branches) - bool(self.step.unread), self.stop)
 
-    def mask(self, window: int | None, like: Tensor) -> Tensor:
+    def mask(self, window: int | None, repeats: int, like: Tensor) -> Tensor:
         if window not in self.masks:
             seen = torch.ones(len(self.tokens), self.past + len(self.tokens), dtype=torch.bool).tril(self.past)
             if branches := tuple(self.step.branches):
@@ -124,7 +126,7 @@ class _Segment:
             if window:
                 keys = torch.tensor([*range(self.past), *self.positions])
                 seen &= keys[self.past :, None] - keys < window
-            self.masks[window] = torch.where(seen, 0.0, -torch.inf).to(like)
+            self.masks[window] = torch.where(seen, 0.0, -torch.inf).to(like).repeat(repeats, 1)
         return self.masks[window]
 
 
@@ -133,21 +135,22 @@ def _attend(
 ) -> tuple[Tensor, None]:
     """Attention over a packed sequence. Tensors are (1, heads, tokens, head size)."""
     fresh, outputs = torch.stack([key, value]), []
+    (_, heads, _, size), shared_heads = query.shape, key.shape[1]
     for segment in segments:
         memory = segment.step.context.memory
         pair = fresh[..., segment.start : segment.stop, :]
         if segment.past:
             pair = torch.cat([memory[module.layer_idx], pair], dim=-2)
         memory[module.layer_idx] = pair[..., : segment.length, :]
+        # Heads that share keys become rows of one head, which is several times faster for a few tokens.
         output = torch.nn.functional.scaled_dot_product_attention(
-            query[:, :, segment.start : segment.stop],
+            query[:, :, segment.start : segment.stop].reshape(1, shared_heads, -1, size),
             pair[0],
             pair[1],
-            attn_mask=segment.mask(options.get("sliding_window"), query),
+            attn_mask=segment.mask(options.get("sliding_window"), heads // shared_heads, query),
             scale=options.get("scaling"),
-            enable_gqa=True,
         )
-        outputs.append(output.transpose(1, 2))
+        outputs.append(output.reshape(1, heads, -1, size).transpose(1, 2))
     return torch.cat(outputs, dim=1), None
 
 

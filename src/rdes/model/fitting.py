@@ -26,7 +26,6 @@ TOO_LITTLE = "The budget is too small to train a policy, so the nearest examples
 
 
 def fit_model(model: Model, held_out: HeldOut | None, llm: LLM, observer: Observer = SILENT) -> Model:
-    model.prompter  # noqa: B018  # refuses a prompt that cannot fit, before any call is paid for
     if held_out is None:
         note = (
             f"With fewer than {FEWEST_EXAMPLES} distinct examples a label, RL and calibration were skipped: "
@@ -34,6 +33,8 @@ def fit_model(model: Model, held_out: HeldOut | None, llm: LLM, observer: Observ
         )
         return replace(model, notes=(note,))
     budget = model.settings.training.budget
+    if not budget and model.settings.preset == "default":
+        return _without_llm(model, "With a budget of 0 the LLM was not tried.")
     observer.phase("Training with the LLM", budget)
     meter = Meter(llm, budget, observer.advance)
     fit = _fit_paper if model.settings.preset == "paper" else _fit_default
@@ -60,6 +61,11 @@ def _unsure(held_out: HeldOut, seed: int) -> HeldOut:
     return held_out[np.random.default_rng(seed).permutation(np.argsort(first - second, kind="stable")[:count])]
 
 
+def _without_llm(model: Model, reason: str) -> Model:
+    note = f"{reason} It will not be asked, and no policy was trained."
+    return replace(model, combination=NEVER_ASK, nearest_combination=NEVER_ASK, calibrated=True, notes=(note,))
+
+
 def _usable(evidence: list[Evidence | None]) -> list[Evidence]:
     return [item for item in evidence if item]
 
@@ -71,12 +77,13 @@ def _fit_default(model: Model, held_out: HeldOut, meter: Meter, observer: Observ
     rows = _unsure(held_out, settings.seed)
     probe = rows[: int(budget * PROBE_SHARE)]
     by_nearest = preset.consult(probe.inputs, probe.inputs.nearest(k), probe.truth)
-    no_usable_reply = meter.usage.llm_calls and not any(by_nearest)
-    preset.combination = NEVER_ASK if no_usable_reply or not budget else fit_combination(_usable(by_nearest))
-    model = replace(model, combination=preset.combination, nearest_combination=preset.combination, calibrated=True)
+    tried = f"In {meter.usage.llm_calls} calls on held-out examples the LLM"
+    if meter.usage.llm_calls and not any(by_nearest):
+        return _without_llm(model, f"{tried} never answered with a label.")
+    preset.combination = fit_combination(_usable(by_nearest))
     if preset.combination == NEVER_ASK:
-        note = f"In {meter.usage.llm_calls} calls on held-out examples the LLM added nothing to the label prior."
-        return replace(model, notes=(f"{note} It will not be asked, and no policy was trained.",))
+        return _without_llm(model, f"{tried} added nothing to the label prior.")
+    model = replace(model, combination=preset.combination, nearest_combination=preset.combination, calibrated=True)
 
     calls = budget - meter.usage.llm_calls
     size = validation_size(len(probe), calls, preset, settings)
@@ -85,7 +92,7 @@ def _fit_default(model: Model, held_out: HeldOut, meter: Meter, observer: Observ
         return replace(model, notes=(TOO_LITTLE,))
     trial, rest = rows[:trial_size], rows[trial_size:]
     size = min(size, len(rest) // 3) or 1
-    agent, curve = train(preset, rest[size:] or rest, rest[:size], calls - trial_size, settings, observer)
+    agent, curve = train(preset, rest[size:], rest[:size], calls - trial_size, settings, observer)
 
     by_policy = preset.consult(trial.inputs, choose(agent, preset, trial.inputs, k), trial.truth)
     lead = preset.gains(by_policy) - preset.gains(by_nearest[:trial_size])

@@ -13,6 +13,8 @@ from rdes.prompting.strategies import Strategy, chain_of_thought, standard
 from rdes.retrieval.candidates import Inputs
 from rdes.selection.selectors import Means, Selector, at_random, learned, nearest, nothing
 
+TEXTS_AT_ONCE = 512
+
 Decider = Callable[[Model, Inputs, Sequence[Prompt], Ask], list[Answer]]
 
 

@@ -1,5 +1,6 @@
 """The pool made searchable: from texts to their label prior and candidate lists."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,9 +14,11 @@ from rdes.retrieval import prior
 from rdes.retrieval.candidates import Inputs, best_labels, closest_examples
 from rdes.retrieval.pool import Pool
 from rdes.retrieval.prior import Members
-from rdes.retrieval.vectors import Lexicon, Vectors, embed
-from rdes.settings import Settings
+from rdes.retrieval.vectors import Lexicon, Vectors, embed, mostly_latin
+from rdes.settings import DEFAULTS, Settings
 from rdes.validation import Checked
+
+log = logging.getLogger(__name__)
 
 SIMILARITIES_AT_ONCE = 2**23
 
@@ -124,6 +127,12 @@ def build_index(pool: Pool, recipe: Recipe, observer: Observer = SILENT) -> tupl
     """The index of the whole pool, and its held-out rows unless it is too small to spare any."""
     if unknown := sorted(set(recipe.descriptions) - set(pool.labels)):
         raise InputError(f'There is a description of "{one_line(unknown[0])}", but no example has that label.')
+    if recipe.encoder == DEFAULTS.encoder and not mostly_latin(pool.texts):
+        log.warning(
+            "The default encoder reads only the Latin script, so these texts are matched by their words and letters. "
+            "The encoder sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 would match them by meaning too."
+        )
+        recipe = recipe.model_copy(update={"encoder": None})
     observer.phase("Encoding examples", len(pool))
     dense = embed(recipe.encoder, pool.texts, observer)
     folds = pool.folds(recipe.seed)

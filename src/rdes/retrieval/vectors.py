@@ -65,6 +65,15 @@ class Lexicon:
         return ((2 * (hashes[:, None] >> np.arange(SKETCH_SIZE) & 1) - 1) / math.sqrt(SKETCH_SIZE)).astype(np.float32)
 
 
+def mostly_latin(texts: Sequence[str]) -> bool:
+    """At least half of the texts are at least half in Latin letters."""
+
+    def latin(text: str) -> bool:
+        return text.isascii() or sum(1 if letter < "\u0250" else -1 for letter in text if letter.isalpha()) >= 0
+
+    return 2 * sum(map(latin, texts)) >= len(texts)
+
+
 @lru_cache(maxsize=2)
 def _load_encoder(name: str) -> Any:
     import transformers
