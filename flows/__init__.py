@@ -1,4 +1,4 @@
-"""The pipeline on Prefect, and the commands around it. Each runs from the workspace's root as `python -m flows.NAME`."""
+"""The pipeline on Prefect, and the commands around it. Run each in a workspace as `python -m flows.NAME`."""
 
 import os
 import sys
@@ -9,6 +9,7 @@ os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 if "PREFECT_HOME" not in os.environ:
+    Path(".rdes").mkdir(mode=0o700, exist_ok=True)
     os.environ["PREFECT_HOME"] = str(Path(".rdes/prefect").resolve())
     if (profiles := Path.home() / ".prefect/profiles.toml").exists():  # where `prefect cloud login` writes
         os.environ.setdefault("PREFECT_PROFILES_PATH", str(profiles))

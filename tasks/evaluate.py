@@ -44,7 +44,7 @@ class Evaluate(Checked):
 
 def samples(dataset: str, chosen: Evaluate) -> dict[str, Examples]:
     """The inputs, by split. A larger `n` keeps those of a smaller one, whose replies are then in the cache."""
-    found = {}
+    found: dict[str, Examples] = {}
     for name in chosen.splits:
         if (path := layout.split(dataset, name)).exists():
             rows = read_split(path)

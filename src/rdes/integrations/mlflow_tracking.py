@@ -1,6 +1,7 @@
 """Runs in MLflow: on the server that MLFLOW_TRACKING_URI names, or else in the workspace's own SQLite file."""
 
 import os
+import re
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -14,21 +15,23 @@ from filelock import FileLock
 from rdes.data.terminal import one_line
 from rdes.errors import RDESError, require
 
-QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "MLFLOW_LOGGING_LEVEL": "WARNING"}
-for _name, _value in QUIET.items():
-    os.environ.setdefault(_name, _value)
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # its default waits minutes for a server that is down
 mlflow = require("mlflow", "pipeline")  # it reads those variables on import
 
 STATE = Path(".rdes")
 FLUSH_SECONDS = 10
 
 
-def server() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+def store() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{STATE.resolve() / 'mlflow.db'}"
 
 
-def local_store() -> str:
-    return f"sqlite:///{STATE.resolve() / 'mlflow.db'}"
+def is_local() -> bool:
+    return store().startswith("sqlite:")
 
 
 @cache
@@ -36,7 +39,7 @@ def client() -> Any:
     """An `MlflowClient`. MLflow's module-level functions then use the same store."""
     STATE.mkdir(mode=0o700, exist_ok=True)
     with FileLock(STATE / "mlflow.lock"):  # processes that create one database at once leave it broken
-        mlflow.set_tracking_uri(server() or local_store())
+        mlflow.set_tracking_uri(store())
         made = mlflow.MlflowClient()
         made.search_experiments(max_results=1)
     return made
@@ -47,14 +50,15 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except mlflow.MlflowException as error:
-        raise RDESError(f"MLflow failed: {one_line(error.message, 400)} Check MLFLOW_TRACKING_URI.") from error
+        reason = one_line(re.sub(r"://\S*@", "://", error.message))  # an address may hold a password
+        raise RDESError(f"MLflow failed ({reason}). Check MLFLOW_TRACKING_URI.") from None
 
 
 def _experiment(name: str) -> str:
     tracking = client()
     with FileLock(STATE / "mlflow.lock"):
         if (found := tracking.get_experiment_by_name(name)) is None:
-            artifacts = None if server() else (STATE.resolve() / "artifacts").as_uri()
+            artifacts = (STATE.resolve() / "artifacts").as_uri() if is_local() else None
             # Without this tag the UI opens on traces, of which there are none.
             return tracking.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
         if found.lifecycle_stage == "deleted":  # its name stays taken

@@ -1,0 +1,93 @@
+"""Run the pipeline once, as a Prefect flow with a task for each stage of dvc.yaml."""
+
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+from typing import Any
+
+import pandas as pd
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+from prefect import flow, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import PrefectFuture, wait
+from prefect.states import Completed, State
+from prefect.task_runners import ThreadPoolTaskRunner
+from pydantic import Field
+
+from flows import promote
+from rdes.data.terminal import one_line
+from rdes.errors import InputError, RDESError
+from rdes.settings import Count, Weight
+from rdes.validation import Checked
+from tasks import command, layout, params
+
+TABLE = ["dataset", "split", "llm", "method", "n", "accuracy", "ci_low", "ci_high", "invalid", "llm_calls"]
+
+
+class Schedule(Checked):
+    cron: str | None
+    timezone: str
+    parallel_stages: Count
+    retries: int = Field(ge=0)
+    retry_seconds: Weight
+
+
+def stage_graph() -> dict[str, list[str]]:
+    """Each stage, with the stages that it waits for."""
+    try:
+        with Repo() as repo:
+            graph = repo.index.graph
+            return {stage.addressing: [earlier.addressing for earlier in graph.successors(stage)] for stage in graph}
+    except DvcException as error:
+        raise InputError(f"DVC cannot read the pipeline: {one_line(str(error), 400)}") from None
+
+
+@task(cache_policy=NO_CACHE)  # with a second cache, DVC would record stale files as up to date
+def reproduce(stage: str) -> State:
+    """The stage's output goes to the terminal and not to Prefect, since an error may quote the user's file."""
+    ran, arguments = False, ["--wait-for-lock", "repro", "--single-item", stage]
+    with subprocess.Popen([sys.executable, "-m", "dvc", *arguments], stdout=subprocess.PIPE, text=True) as dvc:
+        for line in dvc.stdout or ():
+            ran |= line.startswith("Running stage")
+            if line.startswith(("Running stage", "Stage")):
+                command.say(line.rstrip())
+    if dvc.returncode:
+        raise RDESError(f"The stage {stage} failed. To see why, run: dvc repro --single-item {stage}")
+    return Completed() if ran else Completed(name="Cached")
+
+
+@flow(name="rdes")
+def pipeline() -> None:
+    """Bring every stage up to date, publish the results, and offer the models to the registry."""
+    schedule, registry = params.section(Schedule, "schedule"), promote.settings()
+    retrying: dict[str, Any] = {"retries": schedule.retries, "retry_delay_seconds": schedule.retry_seconds}
+    graph = stage_graph()
+    futures: dict[str, PrefectFuture[Any]] = {}
+    with ThreadPoolTaskRunner[Any](max_workers=schedule.parallel_stages) as runner:
+        for stage in TopologicalSorter(graph).static_order():
+            step: Any = reproduce.with_options(name=stage.partition("@")[0], task_run_name=stage, **retrying)
+            futures[stage] = runner.submit(step, {"stage": stage}, [futures[earlier] for earlier in graph[stage]])
+        wait(list(futures.values()))
+        for future in futures.values():
+            future.result()  # raises the first failure, which fails the flow
+    results = pd.read_csv(layout.REPORTS / "results.csv", usecols=TABLE, keep_default_na=False)
+    create_table_artifact(results.to_dict("records"), key="results", description="Accuracy, with 95% intervals")
+    for dataset, llm in params.pairs() if registry.enabled else ():
+        offer.with_options(task_run_name=f"promote@{dataset}-{llm}", **retrying)(dataset, llm)
+
+
+@task(name="promote", cache_policy=NO_CACHE)
+def offer(dataset: str, llm: str) -> State:
+    """A refusal is a result, so it does not fail the flow."""
+    verdict = promote.offer(dataset, llm)
+    return Completed(name=verdict.outcome.capitalize(), message=verdict.reason)
+
+
+def main() -> None:
+    pipeline()
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,36 @@
+"""Offer each trained model to MLflow's registry, where it becomes the champion if it is no worse."""
+
+from rdes.data.ingest import read_split
+from rdes.errors import InputError
+from rdes.integrations.mlflow_gate import Gate, Verdict
+from rdes.integrations.mlflow_registry import register
+from tasks import command, layout, params
+
+
+class Registry(Gate):
+    enabled: bool
+    learner: str
+
+
+def settings() -> Registry:
+    return params.section(Registry, "registry")
+
+
+def offer(dataset: str, llm: str) -> Verdict:
+    registry, name = settings(), f"{dataset}-{llm}"
+    if not (folder := layout.model(dataset, llm, registry.learner)).exists():
+        raise InputError(f'There is no {folder}. Put "{registry.learner}" in train.learners, and run `dvc repro`.')
+    verdict = register(name, folder, read_split(layout.split(dataset, "test")), registry, command.say)
+    command.say(f"{name}: {verdict.outcome}. {verdict.reason}")
+    return verdict
+
+
+def main() -> None:
+    if not settings().enabled:
+        raise InputError("A registered model holds the texts of its pool. To allow that, set registry.enabled: true.")
+    for pair in params.pairs():
+        offer(*pair)
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,119 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from tiny_workspace import FIRST_ROWS, STAGES, Workspace
+
+from rdes import RDESClassifier
+from rdes.data.splits import held_out
+from rdes.evaluation.run import load_runs
+from rdes.model.methods import LEARNERS, METHODS
+from rdes.workspace import PACKAGE, init_workspace
+
+INGEST, FEATURES, TRAIN, EVALUATE, REPORT = STAGES
+
+
+def test_every_method_is_scored_on_the_same_sample_of_the_test_split(finished):
+    runs = load_runs(finished.root / "data/runs/tickets/fake/test")
+    results = pd.read_csv(finished.root / "reports/results.csv").set_index("method")
+    assert [run.method for run in runs] == list(results.index) == list(METHODS)
+    (texts,) = {tuple(run.rows.text) for run in runs}
+    assert len(texts) == 12 and held_out(texts, 0.3).all()
+    assert results.accuracy.tolist() == pytest.approx([run.rows.correct.mean() for run in runs], abs=1e-5)
+    assert results.llm_calls[["no-llm", "top-k", "rdes-b", "rdes-c"]].tolist() == [0, 12, 3 * 12, 4 * 12]
+    assert results.train_calls[["top-k", "rdes-b", "rdes-ppo"]].tolist() == [0, 90, 90]
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_the_library_opens_a_trained_model_and_predicts_as_the_stage_did(finished, learner):
+    (run,) = [run for run in load_runs(finished.root / "data/runs/tickets/fake/test") if run.method == learner]
+    model = RDESClassifier.load(finished.root / "models/tickets/fake" / learner)
+    assert model.instruction == "Route the ticket."
+    assert model.predict(run.rows.text).tolist() == run.rows.prediction.tolist()
+
+
+def test_a_second_run_runs_nothing(finished):
+    assert finished.stages_run_by("dvc repro") == []
+    assert finished.run("git status --porcelain") == ""
+
+
+def test_git_holds_no_text_of_the_data(finished):
+    history = finished.run("git log --patch --text")
+    assert "reports/report.html" in history and "dvc.lock" in history
+    assert not [text for text, _ in FIRST_ROWS if text in history]
+
+
+def test_an_experiment_with_an_evaluation_setting_trains_nothing_and_shows_in_metrics_and_plots(workspace):
+    assert workspace.stages_run_by("dvc exp run -S evaluate.n=31") == [EVALUATE, REPORT]
+    results = pd.read_csv(workspace.root / "reports/results.csv").set_index("method")
+    change = json.loads(workspace.run("dvc metrics diff --json"))["reports/metrics.json"]["tickets.test.fake.fs"]
+    assert set(results.n) == {31}
+    assert change["new"] == results.accuracy["fs"] != change["old"]
+    plots = json.loads(workspace.run("dvc plots show --json"))["data"]
+    points = {name: plots[name][0]["content"]["data"]["values"] for name in ("Accuracy", "Reward", "Diversity")}
+    assert [point["method"] for point in points["Accuracy"]] == list(METHODS)
+    assert {point["learner"] for point in points["Reward"]} >= {"rdes-b", "rdes-ppo"}
+    assert "data/tickets.csv" not in workspace.run("git log --all --name-only")
+
+
+def test_editing_a_module_reruns_the_stages_that_import_it_and_no_others(workspace):
+    library = workspace.root / "src/rdes"
+    library.unlink()
+    shutil.copytree(PACKAGE, library)
+
+    def stale_after_editing(module):
+        with (library / module).open("a") as file:
+            file.write("# edited\n")
+        return workspace.stale()
+
+    assert stale_after_editing("cli.py") == set()
+    assert stale_after_editing("evaluation/report.py") == {REPORT}
+    assert stale_after_editing("rl/ppo.py") == {TRAIN, EVALUATE, REPORT}
+    assert stale_after_editing("data/benchmarks.py") >= {INGEST}
+    assert workspace.stages_run_by("dvc repro ingest") == [INGEST]
+
+
+def test_a_clone_pulls_the_trained_policies_from_a_folder_remote(workspace, tmp_path):
+    for command in (f"dvc remote add -d store {tmp_path}/store", "dvc push", "git commit -am Remote"):
+        workspace.run(command)
+    workspace.run(f"git clone . {tmp_path}/clone")
+    clone = Workspace(tmp_path / "clone", workspace.home)
+    init_workspace(clone.root)
+    clone.export(FIRST_ROWS)
+    assert clone.models() == {}
+    clone.run("dvc pull")
+    assert "tickets/fake/rdes-ppo/policy.safetensors" in clone.models()
+    assert clone.models() == workspace.models()
+    assert clone.stale() == set()
+
+
+def test_shuffling_the_test_labels_changes_no_policy(workspace):
+    before, (texts, labels) = workspace.models(), map(np.array, zip(*FIRST_ROWS, strict=True))
+    test = held_out(texts.tolist(), 0.3)
+    labels[test] = np.random.default_rng(0).permutation(labels[test])
+    workspace.export(zip(texts, labels, strict=True))
+    assert workspace.stages_run_by("dvc repro train") == [INGEST]
+    assert EVALUATE in workspace.stale()
+    assert workspace.stages_run_by("dvc repro --force train") == [INGEST, FEATURES, TRAIN]
+    assert workspace.models() == before
+
+
+def test_a_spent_budget_fails_the_evaluation_and_leaves_no_scores(workspace):
+    workspace.change(evaluate={"remote_budget": 30})
+    failed = workspace.attempt("dvc repro")
+    assert failed.returncode != 0
+    assert "The budget is 30 calls. Texts go to 127.0.0.1" in failed.stderr
+    assert "The budget of 30 LLM calls ran out during top-k." in failed.stderr and "Traceback" not in failed.stderr
+    assert not (workspace.root / "data/runs/tickets/fake").exists()
+
+
+def test_the_estimate_asks_nothing_and_covers_what_evaluation_spends(finished, server, tmp_path):
+    asked = len(server.headers)
+    lines = finished.attempt("python -m tasks.estimate", RDES_CACHE_DIR=str(tmp_path)).stderr.splitlines()
+    assert len(server.headers) == asked
+    *training, evaluation = (int(line.split("about ")[1].split()[0]) for line in lines[1:])
+    spent = pd.read_csv(finished.root / "reports/results.csv").llm_calls.sum()
+    assert training == [90, 90, 90]
+    assert 0.9 * spent <= evaluation <= 1.2 * spent

@@ -1,0 +1,73 @@
+import json
+from urllib.request import urlopen
+
+import pandas as pd
+import pytest
+from tiny_workspace import FIRST_ROWS, free_port, listening, wait_for
+
+from rdes.integrations.mlflow_tracking import mlflow
+from rdes.model.methods import LEARNERS, METHODS
+
+
+@pytest.fixture
+def store(finished):
+    return mlflow.MlflowClient(f"sqlite:///{finished.root}/.rdes/mlflow.db")
+
+
+def runs(store, experiment):
+    found = store.search_runs([store.get_experiment_by_name(f"rdes/{experiment}").experiment_id])
+    assert {run.info.status for run in found} == {"FINISHED"}
+    return {run.info.run_name: run for run in found}
+
+
+def test_a_training_logs_its_origin_curves_and_checkpoints(finished, store):
+    trainings = runs(store, "tickets/train")
+    assert set(trainings) == {f"{learner} · fake" for learner in LEARNERS}
+    q, ppo = trainings["rdes-b · fake"], trainings["rdes-ppo · fake"]
+    assert q.data.params.items() >= {"k": "3", "training.budget": "90", "llm.spec": "openai:fake"}.items()
+    assert len(q.data.params["pool.sha256"]) == 64
+    assert q.data.tags["mlflow.source.git.commit"] == finished.run("git rev-parse HEAD~").strip()
+    assert q.data.metrics.keys() >= {"reward", "lambda", "epsilon", "diversity", "prompt_tokens"}
+    assert ppo.data.metrics.keys() >= {"approx_kl", "entropy", "clip_fraction"}
+    curve = json.loads(finished.models()["tickets/fake/training.json"])["rdes-b"]["curve"]
+    logged = store.get_metric_history(q.info.run_id, "reward")
+    assert sorted((m.step, m.value) for m in logged) == [(point["episode"], point["reward"]) for point in curve]
+    assert len(store.list_artifacts(ppo.info.run_id, "checkpoints")) == 3
+
+
+def test_an_evaluation_logs_the_scores_of_the_report_and_the_report_is_kept(finished, store):
+    results = pd.read_csv(finished.root / "reports/results.csv").set_index("method")
+    evaluations = runs(store, "tickets/evaluate")
+    assert len(evaluations) == len(METHODS)
+    for method, row in results.iterrows():
+        metrics = evaluations[f"{method} · fake · test"].data.metrics
+        assert metrics["accuracy"] == pytest.approx(row.accuracy, abs=1e-5)
+        assert metrics["prompt_tokens"] == row.prompt_tokens
+    (report,) = runs(store, "report").values()
+    assert "report.html" in [artifact.path for artifact in store.list_artifacts(report.info.run_id)]
+
+
+def test_mlflow_holds_none_of_the_users_words(finished):
+    files = [path for path in (finished.root / ".rdes").rglob("*") if path.is_file()]
+    assert {".db", ".html", ".safetensors"} <= {path.suffix for path in files}
+    stored = b"".join(path.read_bytes() for path in files)
+    words = ["Route the ticket.", *(cell for row in FIRST_ROWS for cell in row)]
+    assert not [word for word in words if word.encode() in stored]
+
+
+def test_a_server_that_is_down_fails_the_stage_before_any_llm_call_and_keeps_its_password(workspace, server, tmp_path):
+    asked, address = len(server.bodies), f"http://me:secret@127.0.0.1:{free_port()}"
+    env = {"MLFLOW_TRACKING_URI": address, "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "RDES_CACHE_DIR": str(tmp_path)}
+    done = workspace.attempt("python -m tasks.train tickets fake", **env)
+    assert done.returncode == 1 and len(server.bodies) == asked
+    assert done.stderr.splitlines()[-1].startswith("MLflow failed (")
+    assert "secret" not in done.stderr and "Traceback" not in done.stderr
+
+
+def test_one_command_serves_the_runs_with_their_artifacts_and_stops_cleanly(finished, store):
+    (report,), port = runs(store, "report").values(), free_port()
+    with finished.background(f"python -m flows.ui --port {port}") as process:
+        wait_for(lambda: listening(port), process)
+        with urlopen(f"http://127.0.0.1:{port}/get-artifact?path=results.csv&run_uuid={report.info.run_id}") as reply:
+            assert reply.read() == (finished.root / "reports/results.csv").read_bytes()
+    assert not listening(port)

@@ -1,0 +1,84 @@
+import os
+from pathlib import Path
+
+import pytest
+import yaml
+from tiny_workspace import Workspace
+
+from rdes.errors import InputError
+from rdes.workspace import EXAMPLE_SIZES, PACKAGE, init_workspace
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    """Made by someone without a git identity."""
+    made = Workspace(tmp_path / "my tickets", tmp_path)
+    for name in os.environ.keys() - made.env.keys():
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return made
+
+
+def test_a_workspace_has_the_same_pipeline_pointed_at_the_example(fresh):
+    init_workspace(fresh.root)
+    for name in ("dvc.yaml", "tasks/train.py", "tasks/curves.vl.json", "flows/serve.py", "data/example/support.csv"):
+        assert (fresh.root / name).read_bytes() == (ROOT / name).read_bytes()
+    expected = yaml.safe_load((ROOT / "params.yaml").read_text())
+    expected["datasets"] = {"example": {"source": "data/example/support.csv"}}
+    for (section, name), size in EXAMPLE_SIZES.items():
+        expected[section][name] = size
+    assert yaml.safe_load((fresh.root / "params.yaml").read_text()) == expected
+    assert list(expected["llms"]) == ["smollm2-360m"]
+    assert fresh.run("git log --format=%s") == "Start an RDES workspace\n"
+    assert fresh.run("dvc config core.analytics") == "false\n"
+
+
+def test_git_ignores_whatever_a_user_drops_there(fresh):
+    init_workspace(fresh.root)
+    for name in ("tickets.xlsx", "data/export.dat", "reports/mistakes.html", "tasks/todo.csv", "new/tickets.json"):
+        (fresh.root / name).parent.mkdir(exist_ok=True)
+        (fresh.root / name).write_text("a customer's words")
+    assert fresh.run("git status --porcelain --untracked-files=all") == ""
+    assert not [name for name in fresh.run("git ls-files").split() if name.startswith(("data", "src"))]
+
+
+def test_it_works_inside_a_repository_that_ignores_it(fresh, tmp_path):
+    outer = Workspace(tmp_path, tmp_path)
+    outer.run("git init")
+    (tmp_path / ".gitignore").write_text("*\n")
+    init_workspace(fresh.root)
+    assert "train@example-smollm2-360m" in fresh.stale()
+    assert outer.run("git status --porcelain") == ""
+
+
+def test_it_works_without_git(fresh, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")
+        init_workspace(fresh.root)
+    assert not (fresh.root / ".git").exists()
+    assert "ingest@example" in fresh.stale()
+
+
+def test_running_it_again_mends_the_link_and_keeps_every_edit(fresh):
+    init_workspace(fresh.root)
+    edited = [fresh.root / name for name in ("params.yaml", ".gitignore", "tasks/train.py")]
+    for path in edited:
+        path.write_text("# mine\n")
+    link = fresh.root / "src/rdes"
+    link.unlink()
+    link.symlink_to("an/environment/that/is/gone")
+    init_workspace(fresh.root)
+    assert link.resolve() == PACKAGE
+    assert [path.read_text() for path in edited] == ["# mine\n"] * 3
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "dvc.yaml"])
+def test_a_folder_with_other_files_is_refused_and_left_alone(tmp_path, name):
+    (tmp_path / name).write_text("stages: {}")
+    with pytest.raises(InputError, match="neither empty nor an RDES workspace"):
+        init_workspace(tmp_path)
+    with pytest.raises(InputError, match="Not a directory"):
+        init_workspace(tmp_path / name)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
