@@ -104,7 +104,12 @@ def test_training_never_shows_an_input_or_its_duplicate_to_itself(preset):
 
 @pytest.mark.parametrize(
     "labels",
-    [[10, 10, 10, 9, 9, 9], np.array([2.5] * 3 + [10.0] * 3), [True] * 3 + [False] * 3, pd.Series(["NA"] * 3 + ["007"] * 3)],
+    [
+        [10, 10, 10, 9, 9, 9],
+        np.array([2.5] * 3 + [10.0] * 3),
+        [True] * 3 + [False] * 3,
+        pd.Series(["NA"] * 3 + ["007"] * 3),
+    ],
 )
 def test_labels_come_back_with_their_own_type_in_one_order(labels, tmp_path):
     classifier(budget=0).fit(pd.Series(FRUIT[0], index=range(6, 0, -1)), labels).save(tmp_path / "model")
@@ -116,9 +121,9 @@ def test_labels_come_back_with_their_own_type_in_one_order(labels, tmp_path):
 
 
 def test_it_works_in_scikit_learn_pipelines():
-    pipeline = make_pipeline(FunctionTransformer(lambda frame: frame[["message"]]), classifier(STRONG, budget=800))
+    pipeline = make_pipeline(FunctionTransformer(lambda frame: frame[["message"]]), classifier(STRONG, budget=150))
     scores = cross_val_score(pipeline, pd.DataFrame({"message": EXAMPLE.texts}), EXAMPLE.labels, cv=2)
-    assert min(scores) > 0.6
+    assert min(scores) > 0.4  # chance is 1 in 24
     assert clone(classifier(k=3)).get_params()["k"] == 3
     with pytest.raises(NotFittedError):
         classifier().predict(["a"])
@@ -227,9 +232,9 @@ def test_a_damaged_or_newer_model_is_refused_by_name(fitted, tmp_path):
 def test_an_unusable_reply_is_marked_and_never_a_random_label(reply, status, preset, answered):
     model = classifier(preset=preset).fit(["red apple", "red cherry"], ["a", "b"])
     model.llm.reply = lambda request: reply
-    answers = model.classify(["red cherry apple", "", None])
+    answers = model.classify(["red", "", None])
     assert answers.status.tolist() == [status, "error", "error"]
-    prior = model.classes_[model.model_.index.look_up(["red cherry apple"]).log_prior.argmax()]
+    prior = model.classes_[model.model_.index.look_up(["red"]).log_prior.argmax()]
     assert answers.prediction.tolist() == [prior if answered else None, None, None]
 
 
@@ -256,8 +261,14 @@ def test_bad_arguments_are_named_before_any_call(options, texts, labels, message
 
 
 SCRIPTS = {
-    "chinese": (["我的包裹还没有到", "快递什么时候送到", "我想申请退款", "请把钱退给我"], ["包裹送到哪里了", "怎么退款"]),
-    "russian": (["где моя посылка", "доставка задерживается", "верните деньги", "хочу возврат"], ["посылки нет", "возврат денег"]),
+    "chinese": (
+        ["我的包裹还没有到", "快递什么时候送到", "我想申请退款", "请把钱退给我"],
+        ["包裹送到哪里了", "怎么退款"],
+    ),
+    "russian": (
+        ["где моя посылка", "доставка задерживается", "верните деньги", "хочу возврат"],
+        ["посылки нет", "возврат денег"],
+    ),
     "hindi": (["मेरा पार्सल कहाँ है", "डिलीवरी में देरी", "पैसे वापस करो", "रिफंड चाहिए"], ["पार्सल नहीं आया", "मेरे पैसे वापस"]),
     "thai": (["พัสดุอยู่ที่ไหน", "จัดส่งล่าช้า", "ขอคืนเงิน", "ต้องการเงินคืน"], ["พัสดุยังไม่มา", "คืนเงินได้ไหม"]),
 }

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 _WORD = re.compile(r"[^\s!-/:-@\[-`{-~“”‘’«»。、，：「」]+")
 _MARKER = re.compile(r"""\b(?:label|answer|intent|category)(?: is|["'*]*\s*:)""", re.IGNORECASE)
+_NEGATIONS = {"not", "t", "no", "none", "cannot", "neither"}
 _WRAPPING = " \t\"'`*.“”‘’{}[]<>"
 
 
@@ -29,13 +30,13 @@ def _named(text: str, choices: Sequence[str]) -> int | None:
 
 
 def _mentioned(text: str, choices: Sequence[str]) -> int | None:
-    """The only choice that a sentence holds. A label inside a longer one that is there too does not count."""
+    """The only choice that a sentence holds, unless it may deny it. A label inside a longer one does not count."""
     sentence, found = f" {_words(text)} ", []
     for name in sorted({_words(choice) for choice in choices} - {""}, key=len, reverse=True):
         if f" {name} " in sentence:
             sentence = sentence.replace(f" {name} ", " | ")
             found += [i for i, choice in enumerate(choices) if _words(choice) == name]
-    return found[0] if len(found) == 1 and not re.search(r" (?:not|t|no|cannot|neither) ", sentence) else None
+    return found[0] if len(found) == 1 and not _NEGATIONS & {*sentence.split(), _words(choices[found[0]])} else None
 
 
 def parse_label(reply: str, choices: Sequence[str], *, cut: bool = False) -> int | None:

@@ -7,7 +7,7 @@ from rdes.retrieval.pool import flatten
 _CONTROL_TOKEN = re.compile(
     r"<(?=[|｜]|/?(?:s|bos|eos|think|tool_call|(?:start|end)_of_\w+)>|<?/?SYS>>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
 )
-_PIECE = re.compile(r" ?[A-Za-z]{1,5}|[^ ]")
+_PIECE = re.compile(r" ?[A-Za-z]{1,5}|.", re.DOTALL)
 
 
 def inert(text: str) -> str:

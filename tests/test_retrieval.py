@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from scripted import EXAMPLE
+
+from rdes.retrieval import index as index_module
+from rdes.retrieval.candidates import NONE
+from rdes.retrieval.index import Recipe, build_index
+from rdes.retrieval.pool import Pool
+from rdes.retrieval.softmax import fit_weights
+from rdes.retrieval.vectors import Vectors
+from rdes.settings import Settings
+
+POOL = Pool.of(EXAMPLE.texts[:400], EXAMPLE.labels[:400])
+
+
+def test_a_repeated_row_counts_once():
+    pool = Pool.of(["a b", "a  b", "c", "a b"], ["x", "x", "y", "y"])
+    assert (len(pool), pool.y.tolist()) == (3, [0, 1, 1])
+
+
+def test_folds_take_equally_from_every_label_and_spare_a_lone_example():
+    texts = EXAMPLE.texts[:22]
+    pool = Pool.of(texts, ["a", "b", "c"] * 7 + ["lone"])
+    folds = pool.folds(seed=0)
+    assert [np.bincount(pool.y[fold], minlength=4).tolist() for fold in folds] == [[2, 2, 2, 0]] * 2 + [
+        [1, 1, 1, 0]
+    ] * 3
+    assert sorted(np.concatenate(folds)) == list(range(21))
+
+
+def test_templated_copies_stay_in_one_fold_so_the_prior_does_not_look_perfect():
+    copies = [
+        (f"Ticket {n}: {text}", label) for n in (101, 202, 303) for text, label in zip(POOL.texts, POOL.y, strict=True)
+    ]
+    pool = Pool.of([text for text, _ in copies], [str(label) for _, label in copies])
+    _, held_out = build_index(pool, Recipe.of(Settings(encoder=None)))
+    assert (held_out.inputs.log_prior.argmax(1) == held_out.truth).mean() < 0.75
+
+
+@pytest.mark.parametrize("k", [1, 3, 8])
+def test_candidates_hold_the_true_nearest_neighbours_at_any_chunk_size(k, monkeypatch):
+    index, _ = build_index(POOL, Recipe.of(Settings(preset="paper", k=k)))
+    texts = EXAMPLE.texts[400:]
+    monkeypatch.setattr(index_module, "SIMILARITIES_AT_ONCE", 7 * len(POOL))
+    inputs = index.look_up(texts)
+    everything = index.vectors.similarity_to(Vectors(index.lexicon.transform(texts), np.zeros((len(texts), 0))))
+
+    shown = np.take_along_axis(everything, inputs.demonstrations(inputs.nearest(k)), 1)
+    assert shown == pytest.approx(np.sort(everything, axis=1)[:, -k:])
+    assert (POOL.y[inputs.examples] == inputs.labels)[inputs.examples != NONE].all()
+
+
+def test_weights_follow_much_data_and_stay_near_their_defaults_with_little():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(4000, 5, 2))
+    truth = (scores @ [2.0, -1.0] + rng.gumbel(size=(4000, 5))).argmax(1)
+    centre, spread = np.zeros(2), np.full(2, 0.3)
+    assert fit_weights(scores, truth, centre, spread)[0] == pytest.approx([2, -1], abs=0.15)
+    assert np.abs(fit_weights(scores[:2], truth[:2], centre, spread)[0]).max() < 0.4
