@@ -1,6 +1,6 @@
 """The default preset against its controls on the four intent benchmarks. Prints the table of docs/results.md.
 
-python benchmarks/accuracy.py --per-label 5 --n 1000
+python benchmarks/accuracy.py --per-label 5 --n 600
 python benchmarks/accuracy.py --methods rdes no-llm
 """
 

@@ -1,5 +1,6 @@
 """The default preset and the estimator, with scripted LLMs."""
 
+import enum
 import json
 import pickle
 import subprocess
@@ -190,7 +191,8 @@ sys.path[:0] = {sys.path!r}
 from scripted import *
 from rdes import RDESClassifier
 model = RDESClassifier.load(sys.argv[1], llm=ScriptedLLM(knowing(EXAMPLE.texts, EXAMPLE.labels), True))
-print(json.dumps([model.predict_proba(EXAMPLE.texts[-30:]).tolist(), [s.prompt for s in model.select(EXAMPLE.texts[-30:])]]))
+texts = EXAMPLE.texts[-30:]
+print(json.dumps([model.predict_proba(texts).tolist(), [one.prompt for one in model.select(texts)]]))
 """
     output = subprocess.run([sys.executable, "-c", script, folder], capture_output=True, check=True).stdout
     texts = EXAMPLE.texts[-30:]
@@ -225,6 +227,9 @@ def test_a_damaged_or_newer_model_is_refused_by_name(fitted, tmp_path):
     (tmp_path / "model/rdes-model.json").write_text('{"format": 2}')
     with pytest.raises(RDESError, match="newer RDES"):
         RDESClassifier.load(tmp_path / "model")
+    (tmp_path / "model/rdes-model.json").write_text("{")
+    fitted.save(tmp_path / "model")
+    assert RDESClassifier.load(tmp_path / "model", llm=fitted.llm).notes_ == fitted.notes_
 
 
 @pytest.mark.parametrize(("preset", "answered"), [("default", True), ("paper", False)])
@@ -249,7 +254,7 @@ def test_an_unusable_reply_is_marked_and_never_a_random_label(reply, status, pre
         ({}, ["a", "b"], [1, "1"], "all strings"),
         ({"k": 0}, *FRUIT, '"k"'),
         ({"settings": {"training": {"discuont": 0.5}}}, *FRUIT, "training.discuont"),
-        ({"descriptions": {"c": "cherries"}}, *FRUIT, 'description of "c"'),
+        ({"settings": {"training": 5}}, *FRUIT, "group of settings"),
         ({"instruction": "word " * 5000}, *FRUIT, "context"),
     ],
 )
@@ -258,6 +263,60 @@ def test_bad_arguments_are_named_before_any_call(options, texts, labels, message
     with pytest.raises(RDESError, match=message):
         model.fit(texts, labels)
     assert not model.llm.requests
+
+
+def test_a_much_repeated_template_neither_sways_the_prior_nor_stops_training():
+    texts = [f"Your order {n} has been shipped" for n in range(300)] + FRUIT[0][:3]
+    plain = classifier(budget=0).fit(POOL.texts, POOL.labels).model_
+    model = classifier(STRONG).fit(POOL.texts + texts, POOL.labels + ["auto"] * len(texts))
+    assert model.model_.index.weights == pytest.approx(plain.index.weights, rel=0.3, abs=1)
+    assert model.predict(["Your order 0 has been shipped"]).tolist() == ["auto"]
+    assert model.model_.calibrated
+
+
+def test_the_priors_confidence_on_new_texts_matches_its_accuracy():
+    answers = classifier(budget=0).fit(POOL.texts, POOL.labels).classify(TEST.texts)
+    assert answers.confidence.mean() == pytest.approx(accuracy(answers.prediction, TEST.labels), abs=0.06)
+
+
+def test_a_useless_llm_is_dropped_on_nearly_every_small_pool():
+    names, asked = sorted(set(POOL.labels)), 0
+    for start in range(20):
+        pool = POOL.where(first_per_label(POOL.labels, 5) & np.isin(POOL.labels, names[start : start + 5]))
+        asked += classifier(useless, agent="q").fit(pool.texts, pool.labels).model_.combination.gate > 0
+    assert asked <= 2
+
+
+def test_the_papers_policy_answers_as_many_rows_as_the_budget_pays_for():
+    model = classifier(preset="paper", agent="q").fit(POOL.texts, POOL.labels)
+    assert model.classify(TEST.texts[:100], model.meter(402)).status.tolist() == ["llm"] * 80 + ["over_budget"] * 20
+
+
+def test_enum_labels_are_saved_as_their_values(tmp_path):
+    team = enum.Enum("Team", {"A": "apples", "B": "bananas"}, type=str)
+    classifier(budget=0).fit(FRUIT[0], [team.A] * 3 + [team.B] * 3).save(tmp_path)
+    assert RDESClassifier.load(tmp_path, llm=ScriptedLLM(majority)).predict(["banana"])[0] == team.B
+
+
+def test_another_llm_object_is_noticed_and_its_context_respected(fitted, tmp_path, caplog):
+    other = ScriptedLLM(majority)
+    other.identity, other.context_length = {"backend": "other"}, 256
+    fitted.save(tmp_path)
+    model = RDESClassifier.load(tmp_path, llm=other)
+    assert model.select(TEST.texts[0])[0].dropped
+    assert not model.current_model().calibrated
+    assert caplog.text.count("not calibrated") == 1
+
+
+def test_fitting_says_when_the_llm_never_had_a_choice():
+    assert "raise k" in classifier(k=1).fit(POOL.texts, POOL.labels).notes_[0]
+
+
+def test_one_part_of_a_schedule_can_be_set_and_validation_may_take_most_of_the_budget():
+    training = {"diversity": {"high": 0.2}, "validation_share": 0.9, "checkpoints": 5}
+    model = classifier(STRONG, budget=100, settings={"training": training}).fit(POOL.texts, POOL.labels).model_
+    assert model.curve[0]["lambda"] == 0.2
+    assert model.usage.llm_calls <= 100
 
 
 SCRIPTS = {

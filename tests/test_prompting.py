@@ -100,6 +100,21 @@ def test_replies_are_read_generously_but_never_guessed(reply, label):
     assert (None if found is None else LABELS[found]) == label
 
 
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        ("-1", "1"),
+        ("1.5", "1"),
+        ("C++", "C"),
+        ("non-urgent", "urgent"),
+        ("I think this is a complaint", "A"),
+        ("Sorry, I am unable to help with that.", "help"),
+    ],
+)
+def test_another_answer_is_not_taken_for_a_label_that_it_contains(reply, label):
+    assert parse_label(reply, (label, "other")) is None
+
+
 def test_a_reply_that_was_cut_short_counts_only_if_its_first_line_is_whole():
     assert parse_label("card", LABELS, cut=True) is None  # it may have been card_lost
     assert parse_label("Well, the answer is card, unless", LABELS, cut=True) is None

@@ -21,7 +21,7 @@ def test_a_repeated_row_counts_once():
 def test_folds_take_equally_from_every_label_and_spare_a_lone_example():
     texts = EXAMPLE.texts[:22]
     pool = Pool.of(texts, ["a", "b", "c"] * 7 + ["lone"])
-    folds = pool.folds(seed=0)
+    folds = [fold.hidden for fold in pool.folds(seed=0)]
     assert [np.bincount(pool.y[fold], minlength=4).tolist() for fold in folds] == [[2, 2, 2, 0]] * 2 + [
         [1, 1, 1, 0]
     ] * 3

@@ -21,7 +21,7 @@ from rdes.model.estimate import REMOTE_BUDGET
 from rdes.model.explain import Selection, explain
 from rdes.model.fitting import fit_model
 from rdes.model.methods import METHODS, TEXTS_AT_ONCE, own_method
-from rdes.model.model import Model
+from rdes.model.model import Model, name_of
 from rdes.model.storage import load_model, save_model
 from rdes.progress import SILENT, Observer
 from rdes.prompting.render import prompter_for
@@ -147,6 +147,8 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         choice = llm or (model.llm and model.llm.model_dump(exclude_defaults=True) | {"spec": model.llm.spec})
         if choice is None:
             raise InputError(f"{path} was fitted with an LLM object, which is not saved. Say which LLM to use.")
+        if model.llm and model.llm.base_url and not (llm or base_url):
+            log.warning(f"This model's LLM is at {model.llm.host}, which gets the texts that it is asked about.")
         values = model.settings.model_dump()
         meanings = values.pop("descriptions")
         own = {name: values.pop(name) for name in PLAIN_SETTINGS} | {"budget": values["training"].pop("budget")}
@@ -156,7 +158,8 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
 
     def resolved_settings(self) -> Settings:
         values = dict(self.settings or {})
-        training = dict(values.get("training", {}))
+        if not isinstance(training := values.get("training", {}), dict):
+            raise InputError('"training" is a group of settings. Name one of them, such as training.discount.')
         if twice := [name for name in (*PLAIN_SETTINGS, "descriptions", "budget") if name in values | training]:
             raise InputError(f'"{twice[0]}" is an argument of its own. Take it out of `settings`.')
         values |= {name: getattr(self, name) for name in PLAIN_SETTINGS}
@@ -180,28 +183,24 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
             return self.llm  # type: ignore[return-value]
         if getattr(self, "_connected_to", None) != settings:
             self._connected_to, self._connection = settings, connect(settings)
-            if hasattr(self, "model_") and self.swapped_llm:
-                log.warning(
-                    f"This model's weights and gate were not fitted for {settings.spec}, "
-                    "so its confidences are not calibrated. Fit it again to get the most from that LLM."
-                )
         return self._connection
-
-    @property
-    def swapped_llm(self) -> bool:
-        """The LLM in use is not the one that the model was fitted for."""
-        fitted, used = self.model_.llm, self.llm_settings()
-        return (fitted and (fitted.spec, fitted.revision)) != (used and (used.spec, used.revision))
 
     def current_model(self) -> Model:
         """The fitted model under what may change after `fit`: the threshold and the LLM."""
         check_is_fitted(self)
-        model, used = self.model_, self.llm_settings()
+        model, llm, used = self.model_, self.connection(), self.llm_settings()
         if self.threshold != model.settings.threshold:
             model = replace(model, settings=Settings.parse(model.settings.model_dump() | {"threshold": self.threshold}))
-        if self.swapped_llm or (used and model.llm and used.context_length != model.llm.context_length):
-            calibrated = model.calibrated and not self.swapped_llm
-            model = replace(model, context_length=self.connection().context_length, calibrated=calibrated)
+        if used != model.llm or used is None:
+            model = replace(model, context_length=llm.context_length)
+        if (name := name_of(llm, used)) != model.fitted_for:
+            if name != getattr(self, "_warned_of", None):
+                self._warned_of = name
+                log.warning(
+                    "This model's weights and gate were fitted for another LLM, so its confidences are not "
+                    "calibrated. Fit it again to get the most from this one."
+                )
+            model = replace(model, calibrated=False)
         return model
 
     def meter(self, budget: int | None = None) -> Meter:

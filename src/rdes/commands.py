@@ -128,9 +128,8 @@ def fit(arguments: Namespace) -> int:
     with ProgressBars() as bars:
         classifier.fit(examples.texts, examples.labels, bars)
     classifier.save(arguments.out)
-    log.info(
-        f"Saved {arguments.out}, which holds your examples. Training took {_spent(classifier.model_.usage, llm_settings)}."
-    )
+    spent = _spent(classifier.model_.usage, llm_settings)
+    log.info(f"Saved {arguments.out}, which holds your examples. Training took {spent}.")
     return 0
 
 

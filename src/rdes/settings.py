@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from rdes.validation import Checked
 
@@ -19,10 +19,19 @@ class Annealing(Checked):
     rate: Weight
 
 
+def _schedule(default: Annealing) -> BeforeValidator:
+    """Lets one part of a schedule be set alone."""
+    return BeforeValidator(lambda given: default.model_dump() | given if isinstance(given, dict) else given)
+
+
+EPSILON = Annealing(high=1.0, low=0.05, rate=0.015)
+DIVERSITY = Annealing(high=0.5, low=0.0, rate=0.02)
+
+
 class QSettings(Checked):
     learning_rate: Share = 0.1
     replays: Count = 12
-    epsilon: Annealing = Annealing(high=1.0, low=0.05, rate=0.015)
+    epsilon: Annotated[Annealing, _schedule(EPSILON)] = EPSILON
 
 
 class PPOSettings(Checked):
@@ -41,7 +50,7 @@ class Training(Checked):
     validation_share: float = Field(0.25, gt=0, lt=1)
     checkpoints: Count = 3
     discount: float = Field(0.9, ge=0, lt=1)
-    diversity: Annealing = Annealing(high=0.5, low=0.0, rate=0.02)
+    diversity: Annotated[Annealing, _schedule(DIVERSITY)] = DIVERSITY
     q: QSettings = QSettings()
     ppo: PPOSettings = PPOSettings()
 

@@ -12,8 +12,8 @@ from rdes.validation import Checked
 FLOOR = 1e-3
 """Added to the LLM's probabilities: it is wrong more often than its smallest ones claim."""
 SPREAD = np.array([0.3, 0.5])
-FEWEST_CHOICES = 30
-"""Below this many real choices, an LLM that shows no skill is not yet known to have none."""
+LITTLE_DOUBT = 3.0
+"""Where the prior loses fewer nats than this in all, even a perfect LLM could hardly show its skill."""
 SIGNIFICANT = 1.35
 """The gain in log-likelihood that one weight reaches by chance one time in twenty, one-sided."""
 CHANGES_KEPT = 0.95
@@ -70,7 +70,7 @@ def fit_combination(evidence: Sequence[Evidence]) -> Combination:
     centre = np.array([UNTUNED.prior_weight, UNTUNED.llm_weight])
     (prior_weight, llm_weight), loss = fit_weights(scores, truth, centre, SPREAD, offered)
     _, loss_without = fit_weights(scores, truth, centre * [1, 0], SPREAD * [1, 0], offered)
-    if llm_weight <= 0 or (len(telling) >= FEWEST_CHOICES and loss_without - loss < SIGNIFICANT):
+    if llm_weight <= 0 or (loss_without >= LITTLE_DOUBT and loss_without - loss < SIGNIFICANT):
         return NEVER_ASK
 
     fitted = Combination(prior_weight=prior_weight, llm_weight=llm_weight)

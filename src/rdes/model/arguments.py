@@ -1,6 +1,7 @@
 """Texts and labels as callers pass them: lists, arrays, Series and one-column frames."""
 
 from collections.abc import Iterable
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ def _column(values: Any, name: str) -> list[Any]:
     if array.ndim != 1:
         raise InputError(f"The {name} must be one column, and have the shape {array.shape}.")
     cells = (cell.item() if isinstance(cell, np.generic) else cell for cell in array)
+    cells = (cell.value if isinstance(cell, Enum) else cell for cell in cells)
     return [None if missing else cell for cell, missing in zip(cells, pd.isna(array), strict=True)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from rdes.decision.combination import NEVER_ASK, UNTUNED, Evidence, fit_combination
 from rdes.errors import LLMError
 from rdes.llm import LLM, Meter
-from rdes.model.model import Model
+from rdes.model.model import Model, name_of
 from rdes.progress import SILENT, Observer
 from rdes.prompting.strategies import standard
 from rdes.retrieval.index import HeldOut
@@ -22,10 +22,11 @@ UNSURE_MARGIN = 4.0
 FEWEST_UNSURE = 100
 PROBE_SHARE = 0.3
 """The share of the budget that tries the LLM on the nearest examples, before any policy."""
-TOO_LITTLE = "The budget is too small to train a policy, so the nearest examples serve as demonstrations."
+TOO_LITTLE = "The budget or the pool is too small to train a policy, so the nearest examples serve as demonstrations."
 
 
 def fit_model(model: Model, held_out: HeldOut | None, llm: LLM, observer: Observer = SILENT) -> Model:
+    model = replace(model, fitted_for=name_of(llm, model.llm))
     if held_out is None:
         note = (
             f"With fewer than {FEWEST_EXAMPLES} distinct examples a label, RL and calibration were skipped: "
@@ -78,7 +79,13 @@ def _fit_default(model: Model, held_out: HeldOut, meter: Meter, observer: Observ
     probe = rows[: int(budget * PROBE_SHARE)]
     by_nearest = preset.consult(probe.inputs, probe.inputs.nearest(k), probe.truth)
     tried = f"In {meter.usage.llm_calls} calls on held-out examples the LLM"
-    if meter.usage.llm_calls and not any(by_nearest):
+    if not meter.usage.llm_calls:
+        note = (
+            "No held-out prompt offered the LLM two labels to choose from, so its weight is a default and no policy "
+            "was trained. If that is unexpected, raise k, the budget or context_length."
+        )
+        return replace(model, notes=(note,))
+    if not any(by_nearest):
         return _without_llm(model, f"{tried} never answered with a label.")
     preset.combination = fit_combination(_usable(by_nearest))
     if preset.combination == NEVER_ASK:
@@ -86,12 +93,11 @@ def _fit_default(model: Model, held_out: HeldOut, meter: Meter, observer: Observ
     model = replace(model, combination=preset.combination, nearest_combination=preset.combination, calibrated=True)
 
     calls = budget - meter.usage.llm_calls
-    size = validation_size(len(probe), calls, preset, settings)
     trial_size = min(len(rows) // 2, len(probe), calls // 5)
+    trial, rest = rows[:trial_size], rows[trial_size:]
+    size = min(validation_size(len(rest), calls - trial_size, preset, settings), len(rest) // 3)
     if not size or trial_size < 2:
         return replace(model, notes=(TOO_LITTLE,))
-    trial, rest = rows[:trial_size], rows[trial_size:]
-    size = min(size, len(rest) // 3) or 1
     agent, curve = train(preset, rest[size:], rest[:size], calls - trial_size, settings, observer)
 
     by_policy = preset.consult(trial.inputs, choose(agent, preset, trial.inputs, k), trial.truth)

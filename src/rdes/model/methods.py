@@ -53,6 +53,11 @@ class Method:
         return [model.prompter.prompt(text, rows, exact=exact) for text, rows in zip(inputs.texts, chosen, strict=True)]
 
     def answer(self, model: Model, texts: Sequence[str], meter: Meter) -> list[Answer]:
+        if self.selector is learned and meter.budget is not None:
+            # Episodes move together, so a batch that the budget cannot finish would spend it and answer nothing.
+            affordable = (meter.budget - meter.usage.llm_calls) // model.preset(meter).calls_per_episode
+            if 0 < affordable < len(texts) and self.decider is llm_alone:
+                return self.answer(model, texts[:affordable], meter) + self.answer(model, texts[affordable:], meter)
         inputs = self.look_up(model, texts)
         ask = partial(self.strategy, meter=meter, settings=model.settings)
         return self.decider(model, inputs, self.prompts(model, inputs, meter), ask)

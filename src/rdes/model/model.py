@@ -1,12 +1,14 @@
 """Everything that fitting produces."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 
 from rdes.decision.combination import UNTUNED, Combination
-from rdes.llm import LLMSettings, Meter, Usage
+from rdes.llm import LLM, LLMSettings, Meter, Usage
 from rdes.prompting.render import Prompter, prompter_for
 from rdes.prompting.strategies import standard
 from rdes.retrieval.index import Index
@@ -14,6 +16,13 @@ from rdes.rl.mdp import Agent, Preset
 from rdes.rl.presets import DefaultPreset, PaperPreset
 from rdes.rl.training import Curve, new_agent
 from rdes.settings import Settings
+
+
+def name_of(llm: LLM, settings: LLMSettings | None) -> str:
+    """The same for one model wherever it runs. An object of the caller's is known by a hash of its identity."""
+    if settings is None:
+        return hashlib.sha256(json.dumps(llm.identity, sort_keys=True).encode()).hexdigest()
+    return f"{settings.spec}@{settings.revision}" if settings.revision else settings.spec
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class Model:
     combination: Combination = UNTUNED
     nearest_combination: Combination = UNTUNED
     """The combination as fitted for the nearest examples in the policy's place."""
+    fitted_for: str = ""
+    """The LLM's `name_of`, to notice a swap by."""
     calibrated: bool = False
     usage: Usage = field(default_factory=Usage)
     curve: Curve = field(default_factory=list)

@@ -11,12 +11,13 @@ from rdes.errors import InputError
 from rdes.files import atomic, read_json, write_json, write_text
 from rdes.llm import LLMSettings, Usage
 from rdes.model.model import Model
-from rdes.retrieval.storage import load_index, read_arrays, save_index, write_arrays
+from rdes.retrieval.storage import INDEX_FILES, load_index, read_arrays, save_index, write_arrays
 from rdes.settings import Settings
 
 FORMAT = 1
 HEADER = "rdes-model.json"
 POLICY = "policy.safetensors"
+FILES = (HEADER, POLICY, ".gitignore", *INDEX_FILES)
 
 
 def check_destination(folder: Path) -> None:
@@ -24,7 +25,7 @@ def check_destination(folder: Path) -> None:
     if not folder.exists():
         return
     if folder.is_dir():
-        own = read_json(folder / HEADER).get("files", []) if (folder / HEADER).is_file() else []
+        own = FILES if (folder / HEADER).is_file() else ()
         foreign = sorted({path.name for path in folder.iterdir()} - {*own, ".DS_Store"})
         if not foreign:
             return
@@ -43,9 +44,10 @@ def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> 
         write_text(draft / ".gitignore", "# This folder holds the texts that the model was fitted on.\n*\n")
         header = {
             "format": FORMAT,
-            "files": sorted([HEADER, *(path.name for path in draft.iterdir())]),
+            "has_policy": model.policy is not None,
             "settings": model.settings.model_dump(),
             "llm": model.llm and model.llm.model_dump(),
+            "fitted_for": model.fitted_for,
             "context_length": model.context_length,
             "classes": classes or model.index.pool.labels,
             "combination": model.combination.model_dump(),
@@ -70,9 +72,10 @@ def load_model(folder: Path) -> tuple[Model, list[Any]]:
             index=load_index(folder),
             llm=header["llm"] and LLMSettings.parse(header["llm"]),
             context_length=header["context_length"],
-            policy=read_arrays(folder / POLICY) if POLICY in header["files"] else None,
+            policy=read_arrays(folder / POLICY) if header["has_policy"] else None,
             combination=Combination.parse(header["combination"]),
             nearest_combination=Combination.parse(header["nearest_combination"]),
+            fitted_for=header["fitted_for"],
             calibrated=header["calibrated"],
             usage=Usage(**header["usage"]),
             curve=header["curve"],

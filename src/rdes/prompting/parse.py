@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-_WORD = re.compile(r"[^\s!-/:-@\[-`{-~“”‘’«»。、，：「」]+")
+_LETTER = r"[^\s!-/:-@\[-`{-~“”‘’«»。、，：「」]"
+_WORD = re.compile(rf"(?:(?<!\w)-(?=\d))?(?:{_LETTER}|(?<=\d)\.(?=\d))+[+#]*")
+"""Signs that change a meaning stay in the word: -1, 1.5, C++."""
 _MARKER = re.compile(r"""\b(?:label|answer|intent|category)(?: is|["'*]*\s*:)""", re.IGNORECASE)
-_NEGATIONS = {"not", "t", "no", "none", "cannot", "neither"}
+_NEGATIONS = {"not", "t", "no", "none", "non", "cannot", "neither", "unable", "sorry"}
 _WRAPPING = " \t\"'`*.“”‘’{}[]<>"
 
 
@@ -33,7 +35,7 @@ def _mentioned(text: str, choices: Sequence[str]) -> int | None:
     """The only choice that a sentence holds, unless it may deny it. A label inside a longer one does not count."""
     sentence, found = f" {_words(text)} ", []
     for name in sorted({_words(choice) for choice in choices} - {""}, key=len, reverse=True):
-        if f" {name} " in sentence:
+        if f" {name} " in sentence and not (name.isascii() and name.isalpha() and len(name) < 3):  # "a", "in"
             sentence = sentence.replace(f" {name} ", " | ")
             found += [i for i, choice in enumerate(choices) if _words(choice) == name]
     return found[0] if len(found) == 1 and not _NEGATIONS & {*sentence.split(), _words(choices[found[0]])} else None

@@ -11,6 +11,7 @@ from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
 CUE = "Label:"
+DESCRIPTION_TOKENS = 100
 REPLY_ROOM = 96
 """Tokens of the context left for a chat template and the answer."""
 
@@ -56,7 +57,9 @@ class Prompter:
 
     def _glossary(self, labels: Iterable[int]) -> str:
         described = ((self.names[label], self.settings.descriptions.get(self.pool.labels[label])) for label in labels)
-        return "".join(f"{name} means: {inert(meaning)}\n" for name, meaning in described if meaning)
+        return "".join(
+            f"{name} means: {shorten(inert(meaning), DESCRIPTION_TOKENS)}\n" for name, meaning in described if meaning
+        )
 
     def prompt(self, text: str, demonstrations: Iterable[int], *, exact: bool = True) -> Prompt:
         """Each text is capped first. If the prompt is still too long, whole demonstrations go, the first first."""

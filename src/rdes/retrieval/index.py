@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rdes.data.terminal import one_line
-from rdes.errors import InputError
 from rdes.progress import SILENT, Observer
 from rdes.retrieval import prior
 from rdes.retrieval.candidates import Inputs, best_labels, closest_examples
@@ -65,6 +63,16 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
+class _Comparison:
+    rows: slice
+    queries: Vectors
+    similarity: np.ndarray
+    """(queries, pool); -inf for a hidden example"""
+    nearest: np.ndarray
+    """(queries, labels): the similarity of each label's closest example"""
+
+
+@dataclass(frozen=True)
 class Index:
     recipe: Recipe
     pool: Pool
@@ -75,7 +83,13 @@ class Index:
 
     def look_up(self, texts: Sequence[str]) -> Inputs:
         queries = Vectors(self.lexicon.transform(texts), embed(self.recipe.encoder, texts))
-        return self._inputs(np.array(texts, object), queries)
+        objects = np.array(texts, object)
+        return Inputs.concatenate(
+            [
+                self._inputs(objects, found, self.members.scores(found.queries, found.nearest))
+                for found in self._compare(queries)
+            ]
+        )
 
     def ranked_by_similarity(self) -> "Index":
         """The same index with no help from the prior in its candidate lists."""
@@ -88,27 +102,24 @@ class Index:
             dense.update(zip(new, embed(self.recipe.encoder, new), strict=True))
         return _fit(self.recipe, pool, np.stack([dense[text] for text in pool.texts]), self.weights)
 
-    def _scored(
-        self, queries: Vectors, hidden: np.ndarray | None
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-        """A few queries at a time: their similarity to each example and to each label, and the members' scores."""
+    def _compare(self, queries: Vectors, hidden: np.ndarray | None = None) -> Iterator[_Comparison]:
+        """A few queries at a time, so that memory does not grow with queries × pool."""
         size = max(1, SIMILARITIES_AT_ONCE // len(self.pool))
-        for rows in (slice(start, start + size) for start in range(0, len(queries), size)):
-            some = queries if size >= len(queries) else queries[rows]
+        for start in range(0, len(queries), size):
+            some = queries if size >= len(queries) else queries[start : start + size]
             similarity = self.vectors.similarity_to(some)
             if hidden is not None:
                 similarity[:, hidden] = -np.inf
             nearest = np.maximum.reduceat(similarity, self.pool.bounds[:-1], axis=1)
-            yield rows, similarity, nearest, self.members.scores(some, np.maximum(nearest, 0))
+            yield _Comparison(slice(start, start + size), some, similarity, nearest)
 
-    def _inputs(self, texts: np.ndarray, queries: Vectors, hidden: np.ndarray | None = None) -> Inputs:
-        k, parts = self.recipe.k, []
-        for rows, similarity, nearest, scores in self._scored(queries, hidden):
-            log_prior = prior.log_prior(scores, self.weights)
-            ranking = np.where(np.isfinite(nearest), log_prior, -np.inf) if self.recipe.rank_by_prior else nearest
-            candidates = closest_examples(similarity, self.pool.bounds, best_labels(ranking, k), k)
-            parts.append(Inputs(texts[rows], log_prior, *candidates))
-        return Inputs.concatenate(parts)
+    def _inputs(self, texts: np.ndarray, found: _Comparison, scores: np.ndarray) -> Inputs:
+        k, log_prior = self.recipe.k, prior.log_prior(scores, self.weights)
+        ranking = found.nearest
+        if self.recipe.rank_by_prior:
+            ranking = np.where(np.isfinite(found.nearest), log_prior, -np.inf)
+        candidates = closest_examples(found.similarity, self.pool.bounds, best_labels(ranking, k), k)
+        return Inputs(texts[found.rows], log_prior, *candidates)
 
 
 def _names(recipe: Recipe, pool: Pool, lexicon: Lexicon) -> Vectors:
@@ -126,7 +137,7 @@ def _fit(recipe: Recipe, pool: Pool, dense: np.ndarray, weights: np.ndarray) -> 
 def build_index(pool: Pool, recipe: Recipe, observer: Observer = SILENT) -> tuple[Index, HeldOut | None]:
     """The index of the whole pool, and its held-out rows unless it is too small to spare any."""
     if unknown := sorted(set(recipe.descriptions) - set(pool.labels)):
-        raise InputError(f'There is a description of "{one_line(unknown[0])}", but no example has that label.')
+        log.warning(f"{len(unknown)} descriptions are unused, since no example has their label. Check their spelling.")
     if recipe.encoder == DEFAULTS.encoder and not mostly_latin(pool.texts):
         log.warning(
             "The default encoder reads only the Latin script, so these texts are matched by their words and letters. "
@@ -142,17 +153,21 @@ def build_index(pool: Pool, recipe: Recipe, observer: Observer = SILENT) -> tupl
     if not folds:
         return index, None
 
-    names, without, scores = _names(recipe, pool, index.lexicon), [], []
+    names, queries, scores = _names(recipe, pool, index.lexicon), [], []
     for fold in folds:
-        rest = np.delete(np.arange(len(pool)), fold)
-        without.append(replace(index, members=Members.fit(index.vectors[rest], pool.y[rest], names, recipe.seed)))
-        scores += [part for *_, part in without[-1]._scored(index.vectors[fold], fold)]
+        rows = np.delete(np.arange(len(pool)), fold.hidden)
+        rest, own = index.vectors[rows], index.vectors[fold.inputs]
+        members = Members.fit(rest, pool.y[rows], names, recipe.seed)
+        queries.append(Vectors(index.lexicon.as_if_new(own.sparse, rest.sparse), own.dense))
+        compared = index._compare(queries[-1], fold.hidden)
+        scores.append(np.concatenate([members.scores(found.queries, found.nearest) for found in compared]))
         observer.advance(1)
-    truth = pool.y[np.concatenate(folds)]
-    weights = prior.calibrate(np.concatenate(scores), truth)
+    truth = pool.y[np.concatenate([fold.inputs for fold in folds])]
+    index = replace(index, weights=prior.calibrate(np.concatenate(scores), truth))
     texts = np.array(pool.texts, object)
     inputs = [
-        replace(partial, weights=weights)._inputs(texts[fold], index.vectors[fold], fold)
-        for partial, fold in zip(without, folds, strict=True)
+        index._inputs(texts[fold.inputs], found, own_scores[found.rows])
+        for fold, own, own_scores in zip(folds, queries, scores, strict=True)
+        for found in index._compare(own, fold.hidden)
     ]
-    return replace(index, weights=weights), HeldOut(Inputs.concatenate(inputs), truth)
+    return index, HeldOut(Inputs.concatenate(inputs), truth)

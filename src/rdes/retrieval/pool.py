@@ -21,6 +21,13 @@ def flatten(text: str) -> str:
 
 
 @dataclass(frozen=True)
+class Fold:
+    hidden: np.ndarray
+    inputs: np.ndarray
+    """One hidden row for each group of near-duplicates, so that a much-repeated template does not outvote the rest."""
+
+
+@dataclass(frozen=True)
 class Pool:
     texts: list[str]
     y: np.ndarray
@@ -48,7 +55,7 @@ class Pool:
         """Label i has the rows from bounds[i] up to bounds[i + 1]."""
         return np.searchsorted(self.y, np.arange(len(self.labels) + 1))
 
-    def folds(self, seed: int) -> list[np.ndarray]:
+    def folds(self, seed: int) -> list[Fold]:
         """Sets of rows to hide in turn; none if the pool is too small.
 
         Hiding one row alone would leave its label an example short, which counts and ranks give away. So a fold takes
@@ -58,7 +65,7 @@ class Pool:
         _, first_rows = np.unique(groups, return_index=True)
         group_label = self.y[first_rows]
         counts = np.bincount(group_label, minlength=len(self.labels))
-        typical = int(np.median(counts[self.y]))
+        typical = int(np.median(counts[group_label]))
         if typical < FEWEST_EXAMPLES:
             return []
         order = np.lexsort((np.random.default_rng(seed).random(len(first_rows)), group_label))
@@ -66,7 +73,8 @@ class Pool:
         turn[order] = np.arange(len(order)) - (np.cumsum(counts) - counts)[group_label[order]]
         count = min(typical, max(FOLDS, len(self) // ENOUGH_HELD_OUT))
         fold_of_row = np.where(counts[group_label] > 1, turn % count, -1)[groups]
-        folds: list[np.ndarray] = []
-        while len(folds) < count and sum(map(len, folds)) < ENOUGH_HELD_OUT:
-            folds.append(np.flatnonzero(fold_of_row == len(folds)))
+        folds: list[Fold] = []
+        while len(folds) < min(count, FOLDS) and sum(len(fold.inputs) for fold in folds) < ENOUGH_HELD_OUT:
+            hidden = np.flatnonzero(fold_of_row == len(folds))
+            folds.append(Fold(hidden, np.intersect1d(hidden, first_rows)))
         return folds

@@ -59,7 +59,7 @@ class Members:
     def scores(self, queries: Vectors, nearest: np.ndarray) -> np.ndarray:
         """Shape (queries, labels, members). `nearest` is the similarity of each label's closest example."""
         svm = queries.sparse @ self.svm_sparse + queries.dense @ self.svm_dense + self.svm_bias
-        frequency = np.broadcast_to(self.frequency, svm.shape)
+        nearest, frequency = np.maximum(nearest, 0), np.broadcast_to(self.frequency, svm.shape)
         return np.stack([svm, queries.meaning @ self.centroids, queries.meaning @ self.names, nearest, frequency], -1)
 
 

@@ -13,7 +13,15 @@ from rdes.retrieval.candidates import Inputs
 from rdes.retrieval.index import HeldOut, Index, Recipe
 from rdes.retrieval.pool import Pool
 from rdes.retrieval.prior import Members
-from rdes.retrieval.vectors import Lexicon, Vectors
+from rdes.retrieval.vectors import ANALYSERS, Lexicon, Vectors
+
+INDEX_FILES = (
+    "index.json",
+    "pool.parquet",
+    "vectors.safetensors",
+    "prior.safetensors",
+    *(f"{analyser}-terms.parquet" for analyser in ANALYSERS),
+)
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:

@@ -6,11 +6,13 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
 from sklearn.utils import murmurhash3_32
 
 from rdes.errors import InputError
@@ -57,6 +59,12 @@ class Lexicon:
 
     def transform(self, texts: Sequence[str]) -> sp.csr_array:
         return self._join([vectorizer.transform(texts) for vectorizer in self._vectorizers])
+
+    def as_if_new(self, matrix: sp.csr_array, rest: sp.csr_array) -> sp.csr_array:
+        """Rows as a lexicon of the `rest` would give them. A term that only they have would dilute their others."""
+        known = matrix.multiply(np.bincount(rest.indices, minlength=rest.shape[1]) > 0).tocsc()
+        edges = np.cumsum([0, *map(len, self.terms.values())])
+        return self._join([normalize(known[:, start:stop]) for start, stop in pairwise(edges)])
 
     @cached_property
     def projection(self) -> np.ndarray:
