@@ -11,7 +11,7 @@ from rdes.files import write_text
 PACKAGE = Path(__file__).resolve().parent
 FILES = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "tasks/*.*", "flows/*.py", "data/example/*")
 EXAMPLE = "  example:\n    source: data/example/support.csv\n"
-EXAMPLE_SIZES = {("train", "budget"): 150, ("evaluate", "n"): 40}
+EXAMPLE_SIZES = {("train", "budget"): 150, ("train", "batch_episodes"): 4, ("evaluate", "n"): 40}
 """Small enough for the example to finish in minutes on a laptop."""
 
 GITIGNORE = """\

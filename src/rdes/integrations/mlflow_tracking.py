@@ -59,7 +59,6 @@ def _experiment(name: str) -> str:
     with FileLock(STATE / "mlflow.lock"):
         if (found := tracking.get_experiment_by_name(name)) is None:
             artifacts = (STATE.resolve() / "artifacts").as_uri() if is_local() else None
-            # Without this tag the UI opens on traces, of which there are none.
             return tracking.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
         if found.lifecycle_stage == "deleted":  # its name stays taken
             tracking.restore_experiment(found.experiment_id)
