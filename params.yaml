@@ -19,6 +19,31 @@ datasets:
 llms:
   smollm2-360m:
     spec: hf:HuggingFaceTB/SmolLM2-360M-Instruct
+  # The paper's model families. docs/llms.md explains the settings; keys come from the environment.
+  # gpt-3_5-turbo:  # key in OPENAI_API_KEY; add input_price and output_price to count money
+  #   spec: openai:gpt-3.5-turbo
+  # doubao-pro-4k:  # key in RDES_KEY_ARK_CN__BEIJING_VOLCES_COM; the name may be your endpoint's id
+  #   spec: openai:doubao-pro-4k
+  #   base_url: https://ark.cn-beijing.volces.com/api/v3
+  # hunyuan-lite:  # key in RDES_KEY_API_HUNYUAN_CLOUD_TENCENT_COM
+  #   spec: openai:hunyuan-lite
+  #   base_url: https://api.hunyuan.cloud.tencent.com/v1
+  # gemma-2-2b:  # in process
+  #   spec: hf:google/gemma-2-2b-it
+  # llama-3_2-3b:  # four copies, as Ray actors
+  #   spec: hf:meta-llama/Llama-3.2-3B-Instruct
+  #   replicas: 4
+  # qwen-2_5-7b:  # vLLM in process, without Prefect
+  #   spec: vllm:Qwen/Qwen2.5-7B-Instruct
+  # qwen-1_5-72b:  # `vllm serve` in its own environment
+  #   spec: openai:Qwen/Qwen1.5-72B-Chat
+  #   base_url: http://localhost:8000/v1
+  #   concurrency: 64
+  # deepseek-r1-32b:  # likewise; it reasons only in a chat turn
+  #   spec: openai:deepseek-ai/DeepSeek-R1-Distill-Qwen-32B
+  #   base_url: http://localhost:8000/v1
+  #   chat_template: true
+  #   context_length: 16384
 
 features:
   k: 5

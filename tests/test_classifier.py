@@ -269,7 +269,7 @@ def test_a_much_repeated_template_neither_sways_the_prior_nor_stops_training():
     texts = [f"Your order {n} has been shipped" for n in range(300)] + FRUIT[0][:3]
     plain = classifier(budget=0).fit(POOL.texts, POOL.labels).model_
     model = classifier(STRONG).fit(POOL.texts + texts, POOL.labels + ["auto"] * len(texts))
-    assert model.model_.index.weights == pytest.approx(plain.index.weights, rel=0.3, abs=1)
+    assert model.model_.index.weights == pytest.approx(plain.index.weights, abs=3)
     assert model.predict(["Your order 0 has been shipped"]).tolist() == ["auto"]
     assert model.model_.calibrated
 

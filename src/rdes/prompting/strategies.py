@@ -1,8 +1,9 @@
 """Ways to put a prompt to the LLM."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.special import softmax
@@ -24,7 +25,8 @@ class Verdict:
     error: str | None = None
 
 
-Strategy = Callable[[Sequence[Request], Meter, Settings], list[Verdict]]
+class Strategy(Protocol):
+    def __call__(self, requests: Sequence[Request], meter: Meter, settings: Settings) -> list[Verdict]: ...
 
 
 def _verdict(request: Request, reply: Reply) -> Verdict:
