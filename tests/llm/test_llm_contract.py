@@ -9,9 +9,14 @@ import pytest
 from scipy.special import softmax
 
 from rdes.errors import LLMError
-from rdes.llm import LLM, LLMSettings, Request, complete
+from rdes.llm import LLM, CachedLLM, LLMSettings, Meter, Request, complete
 from rdes.llm.connect import backend
 from rdes.llm.replicas import CHUNK
+from rdes.model.methods import METHODS
+from rdes.model.model import Model
+from rdes.retrieval.index import Recipe, build_index
+from rdes.retrieval.pool import Pool
+from rdes.settings import Settings
 from tests.llm.llama_server import llama_server
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated$")  # the client says so of the completions API
@@ -118,6 +123,17 @@ def test_a_back_end_describes_itself_and_takes_an_empty_list(llm):
     assert all(isinstance(value, str) for value in llm.identity.values())
     assert llm.context_length == 512
     assert list(llm.stream([])) == []
+
+
+def test_every_method_answers(llm):
+    settings = {"encoder": None, "k": 2, "reasoning": {"max_tokens": 4}}
+    pool, cached = Pool.of(list(SHOWN.values()), list(SHOWN)), CachedLLM(llm)
+    for name, method in METHODS.items():
+        chosen = Settings.parse(settings | {"preset": method.preset})
+        model = Model(chosen, build_index(pool, Recipe.of(chosen))[0], None, llm.context_length)
+        (answer,) = method.answer(model, ["my card"], Meter(cached))
+        assert answer.status == ("prior" if name == "no-llm" else "llm"), name
+        assert answer.probabilities.sum() == pytest.approx(1)
 
 
 def test_replicas_share_the_cache_of_the_model_that_they_wrap(replicas, hf):
