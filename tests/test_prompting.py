@@ -135,7 +135,7 @@ def test_chain_of_thought_averages_over_separately_seeded_chains():
         def reply(self, request):
             if not request.choices:
                 return Reply(next(self.thoughts))
-            return Reply("", tuple(np.log([0.9, 0.1] if request.body.endswith("red") else [0.3, 0.7])))
+            return Reply("", tuple(np.log([0.9, 0.1] if request.body.endswith("red\nText: x") else [0.3, 0.7])))
 
     llm, request = Reasoner(majority), Request("Classify.", "Text: x", "Label:", ("a", "b"))
     (verdict,) = chain_of_thought([request], Meter(llm), Settings.parse({"reasoning": {"chains": 3}}))

@@ -47,16 +47,21 @@ def standard(requests: Sequence[Request], meter: Meter, settings: Settings) -> l
     return [_verdict(request, reply) for request, reply in zip(requests, meter.ask(requests), strict=True)]
 
 
+def _after(body: str, thought: str) -> str:
+    """The input is repeated after the reasoning, so that its label follows a text as in the demonstrations."""
+    return "\n".join([body, thought, body.rpartition("\n")[2]])
+
+
 def chain_of_thought(requests: Sequence[Request], meter: Meter, settings: Settings) -> list[Verdict]:
     """Σ p(r | x, E) p(y | x, E, r), the paper's Eq. 6, as a mean over sampled chains r. A single chain is greedy."""
-    reasoning, cue = settings.reasoning, "Reasoning: Let's think step by step."
+    reasoning, cue = settings.reasoning, "Reasoning: The last text is about"
     repeated = [(request, chain) for request in requests for chain in range(reasoning.chains)]
     sampled = reasoning.chains > 1
     thoughts = meter.ask(
         [
             Request(
                 request.instruction,
-                f"{request.body}\nBefore the label, explain briefly what this last text is about.",
+                f"{request.body}\nBefore you give the label, reason briefly.",
                 cue,
                 max_tokens=reasoning.max_tokens,
                 stop=("\nText:", f"\n{request.cue}"),
@@ -67,7 +72,7 @@ def chain_of_thought(requests: Sequence[Request], meter: Meter, settings: Settin
         ]
     )
     reasoned = [
-        replace(request, body=f"{request.body}\n{cue} {inert(thought.text)}", exact=request.exact or sampled)
+        replace(request, body=_after(request.body, f"{cue} {inert(thought.text)}"), exact=request.exact or sampled)
         for (request, _), thought in zip(repeated, thoughts, strict=True)
         if not thought.error
     ]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from rdes.progress import SILENT, Observer
 from rdes.retrieval import prior
@@ -19,6 +20,7 @@ from rdes.validation import Checked
 log = logging.getLogger(__name__)
 
 SIMILARITIES_AT_ONCE = 2**23
+_THREAD_POOLS = ThreadpoolController()
 
 
 class Recipe(Checked):
@@ -84,12 +86,13 @@ class Index:
     def look_up(self, texts: Sequence[str]) -> Inputs:
         queries = Vectors(self.lexicon.transform(texts), embed(self.recipe.encoder, texts))
         objects = np.array(texts, object)
-        return Inputs.concatenate(
-            [
+        # NumPy's threads would go on spinning after a product, and slow the next call of the encoder several times.
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            parts = [
                 self._inputs(objects, found, self.members.scores(found.queries, found.nearest))
                 for found in self._compare(queries)
             ]
-        )
+        return Inputs.concatenate(parts)
 
     def ranked_by_similarity(self) -> "Index":
         """The same index with no help from the prior in its candidate lists."""
