@@ -142,8 +142,10 @@ def predict(arguments: Namespace) -> int:
         for frame in read_chunks(arguments.table, expect=[arguments.text_column] if arguments.text_column else []):
             yield frame, cell_texts(frame[text_column(frame, arguments.table, arguments.text_column)])
 
-    rows, meter = sum(len(frame) for frame, _ in chunks()), classifier.meter(arguments.budget)
-    _announce(classifier, [own_method(classifier.model_)], next(chunks())[1], rows, meter, arguments.dry_run)
+    preview = (texts for _, texts in chunks())
+    sample = next(preview)
+    rows, meter = len(sample) + sum(map(len, preview)), classifier.meter(arguments.budget)
+    _announce(classifier, [own_method(classifier.model_)], sample, rows, meter, arguments.dry_run)
     if arguments.dry_run:
         return 0
     statuses: Counter[str] = Counter()
