@@ -1,9 +1,11 @@
 import json
+import subprocess
+import sys
 from urllib.request import urlopen
 
 import pandas as pd
 import pytest
-from tiny_workspace import FIRST_ROWS, free_port, listening, wait_for
+from tiny_workspace import FIRST_ROWS, Workspace, free_port, listening, wait_for
 
 from rdes.integrations.mlflow_tracking import mlflow
 from rdes.model.methods import LEARNERS, METHODS
@@ -62,6 +64,31 @@ def test_a_server_that_is_down_fails_the_stage_before_any_llm_call_and_keeps_its
     assert done.returncode == 1 and len(server.bodies) == asked
     assert done.stderr.splitlines()[-1].startswith("MLflow failed (")
     assert "secret" not in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_next_process_ends_a_killed_run_and_leaves_a_live_one(tmp_path):
+    script = (
+        "from rdes.integrations.mlflow_tracking import track\n"
+        "with track('any', 'run', {}) as run: print(run.run_id, flush=True); input()"
+    )
+    options = {"cwd": tmp_path, "env": Workspace(tmp_path, tmp_path).env, "text": True}
+
+    def start():
+        return subprocess.Popen(
+            [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
+        )
+
+    with start() as live:
+        ids = [live.stdout.readline().strip()]
+        with start() as killed:
+            ids.append(killed.stdout.readline().strip())
+            killed.kill()
+        with start() as later:
+            ids.append(later.communicate("\n")[0].strip())
+        store = mlflow.MlflowClient(f"sqlite:///{tmp_path}/.rdes/mlflow.db")
+        assert [store.get_run(run).info.status for run in ids] == ["RUNNING", "KILLED", "FINISHED"]
+        live.communicate("\n")
+    assert not list((tmp_path / ".rdes/running").iterdir())
 
 
 def test_one_command_serves_the_runs_with_their_artifacts_and_stops_cleanly(finished, store):

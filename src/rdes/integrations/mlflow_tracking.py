@@ -5,12 +5,12 @@ import re
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from rdes.data.terminal import one_line
 from rdes.errors import RDESError, require
@@ -23,6 +23,8 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # its default wai
 mlflow = require("mlflow", "pipeline")  # it reads those variables on import
 
 STATE = Path(".rdes")
+RUNNING = STATE / "running"
+"""Has a file named after each run in progress, locked by the run's process."""
 FLUSH_SECONDS = 10
 
 
@@ -42,7 +44,28 @@ def client() -> Any:
         mlflow.set_tracking_uri(store())
         made = mlflow.MlflowClient()
         made.search_experiments(max_results=1)
+        _end_killed_runs(made)
     return made
+
+
+def _end_killed_runs(tracking: Any) -> None:
+    """MLflow shows a run as running for ever once its process is killed, as a cancelled flow's stages are."""
+    for file in RUNNING.glob("*"):
+        with suppress(Timeout), FileLock(file, timeout=0):
+            with suppress(mlflow.MlflowException):  # the run may be deleted, or in another store
+                if tracking.get_run(file.name).info.status == "RUNNING":
+                    tracking.set_terminated(file.name, "KILLED")
+            file.unlink(missing_ok=True)
+
+
+@contextmanager
+def _alive(run_id: str) -> Iterator[None]:
+    RUNNING.mkdir(exist_ok=True)
+    with ExitStack() as stack:
+        with FileLock(STATE / "mlflow.lock"):  # so that nobody finds the file before it is locked
+            stack.enter_context(FileLock(RUNNING / run_id))
+        stack.callback((RUNNING / run_id).unlink, missing_ok=True)
+        yield
 
 
 @contextmanager
@@ -114,10 +137,11 @@ def track(experiment: str, name: str, parameters: Mapping[str, Any]) -> Iterator
     with plain_errors():
         run = Tracked(client().create_run(_experiment(f"rdes/{experiment}"), tags=_commit(), run_name=name).info.run_id)
         status = "FAILED"
-        try:
-            client().log_batch(run.run_id, params=[mlflow.entities.Param(*pair) for pair in _flat(parameters)])
-            yield run
-            status = "FINISHED"
-        finally:
-            run.flush()
-            client().set_terminated(run.run_id, status)
+        with _alive(run.run_id):
+            try:
+                client().log_batch(run.run_id, params=[mlflow.entities.Param(*pair) for pair in _flat(parameters)])
+                yield run
+                status = "FINISHED"
+            finally:
+                run.flush()
+                client().set_terminated(run.run_id, status)
