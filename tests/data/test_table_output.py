@@ -2,6 +2,7 @@ import datetime
 import io
 import json
 import random
+import resource
 import subprocess
 import sys
 
@@ -11,11 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rdes.data.examples import cell_texts
 from rdes.data.output import add_columns, write_chunks
 from rdes.data.tables import read_chunks
-from rdes.errors import InputError
+from rdes.errors import InputError, RDESError
 
 SUFFIXES = ["csv", "tsv", "jsonl", "parquet", "xlsx"]
 
@@ -131,3 +134,27 @@ def test_added_columns_never_overwrite_the_users(own, prefix):
     mine = dict.fromkeys(own, "mine")
     result = add_columns(pd.DataFrame(mine, index=[7]), {"prediction": ["a"], "status": np.array(["llm"])})
     assert result.to_dict("records") == [{**mine, f"{prefix}prediction": "a", f"{prefix}status": "llm"}]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [20, 2000])
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_full_disk_is_named_and_leaves_the_old_file(tmp_path, suffix, rows):
+    path, rng = tmp_path / f"out.{suffix}", random.Random(0)
+    path.write_text("old")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(RDESError, match=f"Cannot write .*out.{suffix}"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3500, usual[1]))
+        try:
+            write_chunks([frame(text=[rng.randbytes(100).hex() for _ in range(rows)])], path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.lists((st.text() | st.text("=+-@_x0D1 \t\r\n")).filter(str.strip), min_size=1, max_size=10))
+def test_any_text_comes_back_from_a_workbook_unchanged(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "texts.xlsx"
+    write_chunks([frame(id=range(len(texts)), text=texts)], path)
+    assert next(read_chunks(path))["text"].tolist() == texts

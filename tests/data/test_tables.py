@@ -3,12 +3,16 @@ import datetime
 import json
 import random
 import tracemalloc
+from contextlib import suppress
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from rdes.data import delimited
+from rdes.data.output import write_chunks
 from rdes.data.tables import read_chunks
 from rdes.errors import InputError
 
@@ -54,6 +58,13 @@ MESSY = {
     "empty columns": ',text,label,,\n,"Hello, café",007,,\n,NA,None,,\n',
     "rows end in a comma": 'text,label\n"Hello, café",007,\nNA,None,\n',
     "joined files": 'text,label\n"Hello, café",007\n\ufefftext,label\nNA,None\n',
+    "joined and quoted": '\ufeff"text","label"\n"Hello, café","007"\n\ufeff"Text","Label"\n"NA","None"\n',
+    "joined by copy": 'text,label\r\n"Hello, café",007\r\nNA,None\r\n\x1a',
+    "powershell": '#TYPE System.Object\r\n"text","label"\r\n"Hello, café","007"\r\n"NA","None"\r\n',
+    "sqlcmd": "text;label\n----;-----\nHello, café;007\nNA;None\n\n(2 rows affected)\n",
+    "psql": "text|label\nHello, café|007\nNA|None\n(2 rows)\n",
+    "markdown": "|text|label|\n| --- | :-- |\n|Hello, café|007|\n|NA|None|\n",
+    "code fence": '```csv\ntext,label\n"Hello, café",007\nNA,None\n```\n',
 }
 
 
@@ -117,6 +128,9 @@ def test_unnamed_and_repeated_columns_get_distinct_names(read):
         ("in.csv", "text\ncafé\n".encode("cp1252"), "not UTF-8.*CSV UTF-8"),
         ("in.csv", "text\na\n".encode("utf-16"), "not UTF-8"),
         ("in.csv", "text\na\n".encode("utf-16-le"), "not UTF-8"),
+        ("in.csv", "\0" * 100, "damaged"),
+        ("in.csv", "text,label\na,x\nlabel,text\ny,b\n", "line 3: the header comes again .* another order"),
+        ("in.jsonl", '{"text": "é'.encode()[:-1], "cut off"),
         ("in.jsonl", '{"text": "a"}\n\n{"text": \n', "line 3: not valid JSON"),
         ("in.jsonl", '[{"text": "a"}]', "line 1: not a JSON object"),
         ("in.parquet", "text\na\n", "not a readable Parquet file"),
@@ -185,3 +199,51 @@ def test_memory_is_far_below_the_size_of_the_file(tmp_path, suffix):
     tracemalloc.stop()
     assert sizes == [100] * 40
     assert peak < path.stat().st_size / 2
+
+
+def test_texts_that_look_like_rules_and_footers_stay(read):
+    assert read("text\n---\n(2 rows)\n") == [["text"], ["---"], ["(2 rows)"]]
+    assert read("text,label\n---,x\n(2 rows),y\n--,--\n")[1:] == [["---", "x"], ["(2 rows)", "y"], ["--", "--"]]
+
+
+def test_joined_json_lines_may_each_have_a_bom(read):
+    assert read('\ufeff{"text": "a"}\r\n\ufeff{"text": "b"}\r\n', "in.jsonl") == [["text"], ["a"], ["b"]]
+
+
+@pytest.mark.parametrize("above", [0, 300])
+def test_huge_cell_is_refused_for_its_size(read, monkeypatch, request, above):
+    monkeypatch.setattr(delimited, "LONGEST_CELL", 100)
+    usual = csv.field_size_limit(100)
+    request.addfinalizer(lambda: csv.field_size_limit(usual))
+    with pytest.raises(InputError, match="a cell has more than"):
+        read("text,label\n" + "a,x\n" * above + "a" * 101 + ",x\n")
+
+
+def test_workbook_keeps_long_numbers_and_errors(tmp_path):
+    path = workbook(tmp_path / "in.xlsx", Data=[["id"], [1234567890123456], [1e17], [-3.0], ["#N/A"]])
+    assert table(path)[1:] == [["1234567890123456"], ["100000000000000000"], ["-3"], ["#N/A"]]
+
+
+@pytest.mark.parametrize(("down", "right"), [(0, 0), (3, 2)])
+def test_cell_merged_over_rows_belongs_to_each(tmp_path, down, right):
+    book = openpyxl.Workbook()
+    for row in [[]] * down + [["label", "text"], ["x", "a"], [None, "b"], [None, "c"], ["y", "d"], [None, "e"]]:
+        book.active.append([None] * right + row)
+    for top, bottom in [(2, 3), (5, 9)]:
+        book.active.merge_cells(None, down + top, right + 1, down + bottom, right + 1)
+    book.save(tmp_path / "in.xlsx")
+    assert table(tmp_path / "in.xlsx")[1:] == [["x", "a"], ["x", "b"], ["", "c"], ["y", "d"], ["y", "e"]]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_damaged_file_is_refused_or_read_right(tmp_path, suffix):
+    path, rows, rng = tmp_path / f"in.{suffix}", [[f"text {n}", f"label {n % 3}"] for n in range(30)], random.Random(0)
+    write_chunks([pd.DataFrame(rows, columns=["text", "label"], dtype=object)], path)
+    whole = path.read_bytes()
+    for at in rng.sample(range(len(whole)), 200):
+        path.write_bytes(whole[:at])
+        with pytest.raises(InputError, match="is not a readable"):
+            table(path)
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :])
+        with suppress(InputError):
+            assert table(path)[1:] == rows

@@ -1,12 +1,17 @@
 """Turn cells of any type into text."""
 
 import json
+import re
+import unicodedata
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+# Padding, soft hyphens, zero-width spaces and marks of direction. Joiners stay: Persian and emoji need them.
+INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 
 
 def plain(cell: Any) -> Any:
@@ -36,3 +41,8 @@ def cell_text(cell: Any) -> str:
         case bytes():
             return cell.decode("utf-8", "backslashreplace")
     return str(cell)
+
+
+def as_seen(text: str) -> str:
+    """One spelling for names that look the same: composed, with single plain spaces and nothing invisible."""
+    return unicodedata.normalize("NFC", " ".join(INVISIBLE.sub("", text).split()))

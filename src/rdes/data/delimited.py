@@ -1,6 +1,7 @@
 """Read CSV and TSV. The whole file is checked before its first row is handed out."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -12,7 +13,9 @@ from rdes.errors import InputError
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\uffff"  # a noncharacter: with it, a line is one cell
 LONGEST_CELL = 2**26
+FOOTER = re.compile(r"\(\d+ rows?( affected)?\)|```|\x1a")  # of psql and sqlcmd, Markdown, and Windows' `copy`
 QUOTING_ADVICE = 'Put the cell in quotes, and write each quote inside it twice ("").'
+TOO_LONG = f"a cell has more than {LONGEST_CELL:,} characters. Shorten it, or close the quote that opens it."
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,18 @@ class Dialect:
         )
 
 
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines with their ends, and without the BOM that each of several joined files may bring."""
+    with path.open(encoding="utf-8", newline="") as file:
+        yield from (line.lstrip("\ufeff") for line in file)
+
+
 def read_delimited(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterator[list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    dialect, header = _layout(path, expect)
+    try:
+        dialect, header = _layout(path, expect)
+    except csv.Error:
+        raise InputError(f"{path}: {TOO_LONG}") from None
     try:
         used = _check(path, dialect, header)
     except InputError as error:
@@ -51,10 +63,7 @@ def read_delimited(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterat
 
 def _layout(path: Path, expect: Sequence[str]) -> tuple[Dialect, Header]:
     """The dialect under which the file's first lines have the most convincing header."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = list(islice(file, HEAD_ROWS))
-    if lines and "\0" in lines[0]:
-        raise UnicodeError("NUL bytes, as in UTF-16 or a binary file")
+    lines = list(islice(text_lines(path), HEAD_ROWS))
     usual = "\t" if path.suffix.lower() == ".tsv" else ","
     layouts = []
     for delimiter in dict.fromkeys(usual + DELIMITERS):
@@ -64,6 +73,8 @@ def _layout(path: Path, expect: Sequence[str]) -> tuple[Dialect, Header]:
     if not layouts:
         raise InputError(f"{path} is empty. It needs a header, then a row for each text.")
     delimiter, header, head = max(layouts, key=lambda layout: layout[1].evidence)
+    if "\0" in "".join(header.cells):
+        raise InputError(f"{path} has NUL characters in its header, so it is damaged or not UTF-8. Export it again.")
     check_title(head, header, path)
     if len(header.cells) == 1:
         dialect = Dialect(NO_DELIMITER)
@@ -83,18 +94,17 @@ def _body(path: Path, dialect: Dialect, header: Header) -> Iterator[tuple[int, l
             yield text
 
     line = header.line
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        try:
-            for cells in dialect.reader(remember(islice(file, line - 1, None)), strict=True):
-                quoted_gap = dialect.delimiter == NO_DELIMITER and cells == [""]
-                if line > header.line and (quoted_gap or any(map(str.strip, cells))) and not header.repeats(cells):
-                    yield line, cells, source
-                line += len(source)
-                source = []
-        except csv.Error:
-            raise InputError(
-                f"{path}, line {line}: a quote opens a cell and is not closed at its end. {QUOTING_ADVICE}"
-            ) from None
+    try:
+        for cells in dialect.reader(remember(islice(text_lines(path), line - 1, None)), strict=True):
+            quoted_gap = dialect.delimiter == NO_DELIMITER and cells == [""]
+            footer = len(cells) == 1 < header.width and FOOTER.fullmatch(source[0].strip())
+            if (quoted_gap or any(map(str.strip, cells))) and not footer and header.is_data(line, cells, path):
+                yield line, cells, source
+            line += len(source)
+            source = []
+    except csv.Error as error:
+        unclosed = f"a quote opens a cell and is not closed at its end. {QUOTING_ADVICE}"
+        raise InputError(f"{path}, line {line}: {TOO_LONG if 'field limit' in str(error) else unclosed}") from None
 
 
 def _check(path: Path, dialect: Dialect, header: Header) -> set[int]:

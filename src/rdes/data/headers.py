@@ -1,23 +1,29 @@
 """Find the header among a table's first rows, and name its columns."""
 
 import logging
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
+from rdes.data.cells import as_seen
 from rdes.data.terminal import one_line
 from rdes.errors import InputError
 
 log = logging.getLogger(__name__)
 
 TEXT_NAMES = frozenset(
-    {"text", "message", "utterance", "sentence", "query", "question", "body", "content", "input", "review", "comment"}
+    {"text", "texts", "message", "utterance", "sentence", "query", "question", "body", "content", "input"}
+    | {"review", "comment"}
 )
-LABEL_NAMES = frozenset({"label", "intent", "category", "class", "target", "topic", "sentiment", "tag"})
+LABEL_NAMES = frozenset({"label", "labels", "intent", "category", "class", "target", "topic", "sentiment", "tag"})
 HEAD_ROWS = 200
 TITLE_ROWS = 20
+RULE = re.compile(r"\s*:?-{2,}:?\s*")
 
 Record = tuple[int, list[str]]  # the line that a row starts on, and its cells
 
@@ -28,19 +34,36 @@ class Header:
     cells: list[str]
     evidence: tuple[int, int]  # the names that were recognised, then the rows below that are as wide
 
-    @property
+    @cached_property
     def width(self) -> int:
         """Columns up to the last one that has a name."""
         return max(filled(self.cells)) + 1
 
-    def repeats(self, cells: list[str]) -> bool:
-        """Files that were joined end to end have their header again in the middle."""
-        first = cells[0].removeprefix("\ufeff") if cells else ""
-        return self.width > 1 and [first, *cells[1:]] == self.cells
+    @cached_property
+    def names(self) -> list[str]:
+        return [fold(cell) for cell in self.cells[: self.width]]
+
+    def is_data(self, line: int, cells: list[str], path: Path) -> bool:
+        """False for the header, what is above it, a rule of dashes under it, and its copies in joined files."""
+        if line <= self.line:
+            return False
+        if self.width == 1:
+            return True
+        if line == self.line + 1 and all(RULE.fullmatch(cells[position]) for position in filled(cells)):
+            return False
+        if not all(fold(cell) in self.names for cell in cells[: self.width]):
+            return True
+        names = [fold(cell) for cell in cells[: self.width]]
+        if names != self.names and sorted(names) == sorted(self.names):
+            raise InputError(
+                f"{path}, line {line}: the header comes again with its columns in another order. "
+                "Give the files that were joined the same order of columns."
+            )
+        return names != self.names
 
 
 def fold(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFKC", as_seen(name)).casefold()
 
 
 def filled(cells: Sequence[str]) -> list[int]:

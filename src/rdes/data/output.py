@@ -109,7 +109,7 @@ def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
                 stream.write(table)
             sizes.append(spool.write(buffer.getvalue()))
         spool.seek(0)
-        with pq.ParquetWriter(path, pa.schema(types)) as writer:
+        with pq.ParquetWriter(path, pa.schema(types), write_page_checksum=True) as writer:
             for size in sizes:
                 table = pa.ipc.open_stream(spool.read(size)).read_all()
                 writer.write(pa.table({name: _convert(table[name], kind) for name, kind in types.items()}))

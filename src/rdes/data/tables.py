@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rdes.data.delimited import read_delimited
+from rdes.data.delimited import read_delimited, text_lines
 from rdes.data.headers import column_names
 from rdes.data.terminal import one_line
 from rdes.data.workbooks import read_workbook
@@ -44,7 +44,10 @@ def read_chunks(path: Path, rows: int = 2048, *, expect: Sequence[str] = ()) -> 
             case _:
                 raise InputError(f"{path} is not in a format that RDES reads. Save it as {FORMATS}.")
     except UnicodeError:
-        raise InputError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel: Save As, "CSV UTF-8").') from None
+        raise InputError(
+            f"{path} is not UTF-8 text, or is cut off. "
+            'Save it as UTF-8 (in Excel: Save As, "CSV UTF-8"; in PowerShell: -Encoding utf8).'
+        ) from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {one_line(error.strerror or str(error))}. Check the path.") from None
 
@@ -66,28 +69,35 @@ def _read_json_lines(path: Path, expect: Sequence[str]) -> tuple[list[str], Iter
 
 def _json_objects(path: Path) -> Iterator[dict[str, Any]]:
     advice = 'Each line must be one whole object, such as {"text": "..."}.'
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, 1):
-            if not line.strip():
-                continue
-            try:
-                record = json.loads(line, strict=False)
-            except (ValueError, RecursionError) as error:
-                reason = getattr(error, "msg", "too large or too deeply nested")
-                raise InputError(f"{path}, line {number}: not valid JSON ({reason}). {advice}") from None
-            if not isinstance(record, dict):
-                raise InputError(f"{path}, line {number}: not a JSON object. {advice}")
-            if ESCAPED_SURROGATE.search(line):  # an emoji that was cut in half cannot be written or tokenised
-                record = json.loads(SURROGATE.sub("\ufffd", json.dumps(record, ensure_ascii=False)))
-            yield record
+    for number, line in enumerate(text_lines(path), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line, strict=False)
+        except (ValueError, RecursionError) as error:
+            reason = getattr(error, "msg", "too large or too deeply nested")
+            raise InputError(f"{path}, line {number}: not valid JSON ({reason}). {advice}") from None
+        if not isinstance(record, dict):
+            raise InputError(f"{path}, line {number}: not a JSON object. {advice}")
+        if ESCAPED_SURROGATE.search(line):  # an emoji that was cut in half cannot be written or tokenised
+            record = json.loads(SURROGATE.sub("\ufffd", json.dumps(record, ensure_ascii=False)))
+        yield record
 
 
 def _parquet_frames(path: Path, expect: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
-    try:
-        with pq.ParquetFile(path) as file:
-            schema = file.schema_arrow
+    with path.open("rb") as source:
+        try:
+            file = pq.ParquetFile(source, page_checksum_verification=True)
+            schema, missing = file.schema_arrow, file.metadata.num_rows
             names = list(column_names(schema.names, range(len(schema)), path, expect).values())
-            for batch in file.iter_batches(rows) if file.metadata.num_rows else [schema.empty_table()]:
+            if not names:
+                raise InputError(f"{path} is empty. It needs a column of texts.")
+            for batch in file.iter_batches(rows) if missing else [schema.empty_table()]:
+                batch.validate(full=True)
+                missing -= len(batch)
                 yield batch.rename_columns(names).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    except pa.ArrowException as error:
-        raise InputError(f"{path} is not a readable Parquet file ({one_line(str(error))}). Export it again.") from None
+            if missing:
+                raise pa.ArrowInvalid("it does not have the number of rows that it states")
+        except (pa.ArrowException, OSError, UnicodeError) as error:  # Arrow reports most damage as an OSError
+            reason = one_line(str(error))
+            raise InputError(f"{path} is not a readable Parquet file ({reason}). Export it again.") from None

@@ -1,20 +1,25 @@
 """Read and write Excel workbooks."""
 
+import io
 import logging
 import math
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from rdes.data.cells import cell_text, plain
 from rdes.data.headers import HEAD_ROWS, Record, check_title, column_names, filled, find_header
+from rdes.data.terminal import one_line
 from rdes.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -25,14 +30,7 @@ NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)|[\ufffe\u
 
 def read_workbook(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterator[list[str]]]:
     """The visible sheet whose header has the most expected or common names; the first of them in a tie."""
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
-    except CalamineError as error:
-        raise InputError(
-            f"{path} is not a readable Excel workbook ({error}). Save it again as .xlsx, without a password."
-        ) from None
+    sheets = _visible_sheets(path)
     found = [(sheet, header) for sheet in sheets if (header := find_header(islice(_records(sheet), HEAD_ROWS), expect))]
     if not found:
         raise InputError(f"{path} is empty. It needs a header, then a row for each text.")
@@ -42,21 +40,56 @@ def read_workbook(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterato
     check_title(islice(_records(sheet), header.line), header, path)
 
     def body() -> Iterator[list[str]]:
-        return (row for line, row in _records(sheet) if line > header.line and filled(row) and not header.repeats(row))
+        records = _unmerged(sheet, below=header.line)
+        return (row for line, row in records if filled(row) and header.is_data(line, row, path))
 
     names = column_names(header.cells, {position for row in body() for position in filled(row)}, path, expect)
     return list(names.values()), ([row[position] for position in names] for row in body())
 
 
+def _visible_sheets(path: Path) -> list[CalamineSheet]:
+    content = path.read_bytes()
+    try:
+        if part := ZipFile(io.BytesIO(content)).testzip():  # calamine reads on through a wrong checksum
+            raise BadZipFile(f"{part} is damaged")
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            return [book.get_sheet_by_name(name, load_merged_cells=True) for name in visible]
+    except (CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"{path} is not a readable Excel workbook ({one_line(str(error)) or 'it is cut off'}). "
+            "Save it again as .xlsx, without a password."
+        ) from None
+
+
+def _unmerged(sheet: CalamineSheet, below: int) -> Iterator[Record]:
+    """A cell that is merged over several rows below that line gives its value to each of them."""
+    _, margin = sheet.start or (0, 0)  # rows come without the empty columns on their left
+    continued: dict[int, list[int]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        if top >= below and 0 <= left - margin < sheet.width:
+            for line in range(top + 2, min(bottom, sheet.total_height) + 2):
+                continued.setdefault(line, []).append(left - margin)
+    above: list[str] = []
+    for line, row in _records(sheet):
+        for position in continued.get(line, ()):
+            row[position] = above[position]
+        yield line, (above := row)
+
+
 def _records(sheet: CalamineSheet) -> Iterator[Record]:
-    rows = sheet.iter_rows() if sheet.height else []
+    rows = sheet.iter_rows(preserve_errors=True) if sheet.height else []
     return ((line, [_as_typed(cell) for cell in row]) for line, row in enumerate(rows, 1))
 
 
 def _as_typed(cell: object) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
-    return f"{cell:.15g}" if isinstance(cell, float) else cell_text(cell)
+    if isinstance(cell, CellError):
+        return cell.value
+    if isinstance(cell, float):
+        return cell_text(Decimal(repr(cell)).to_integral()) if cell.is_integer() else f"{cell:.15g}"
+    return cell_text(cell)
 
 
 def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
@@ -70,7 +103,8 @@ def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
                     "in a cell. Write .csv, .jsonl or .parquet instead."
                 )
             sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in values])
-    book.save(path)
+    book.save(archive := io.BytesIO())  # on a full disk, openpyxl would leave the file open
+    path.write_bytes(archive.getbuffer())
 
 
 def _storable(value: Any) -> Any:
