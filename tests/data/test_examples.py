@@ -1,10 +1,16 @@
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rdes.data.examples import Examples, cell_texts, read_examples, text_column
+from rdes.data.output import write_chunks
 from rdes.errors import InputError
+
+quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
 
 def choose(columns, given=None):
@@ -18,6 +24,9 @@ def choose(columns, given=None):
         (["complaint"], None, "complaint"),
         (["text", "Notes"], "notes", "Notes"),
         (["Text", "text"], "text", "text"),
+        (["id", "Texts"], None, "Texts"),
+        (["id", "ｔｅｘｔ\u200b"], None, "ｔｅｘｔ\u200b"),
+        (["id", "E\u0301nonce\u0301"], "énoncé", "E\u0301nonce\u0301"),
     ],
 )
 def test_text_column_is_the_given_the_common_or_the_only_one(columns, given, chosen):
@@ -67,3 +76,66 @@ def test_file_without_usable_labels_is_refused(tmp_path, content, label, message
     (tmp_path / "in.jsonl").write_text(content)
     with pytest.raises(InputError, match=message):
         read_examples(tmp_path / "in.jsonl", label_column=label)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*rows):
+        (tmp_path / "in.csv").write_text("\n".join(["text,label", *rows]), encoding="utf-8")
+        return read_examples(tmp_path / "in.csv")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("label", "spellings"),
+    [
+        ("café", ["cafe\u0301", "ca\xadfé", "café\0\0"]),
+        ("top up", ["top\xa0up", "top  up", "top\u3000up", "top up\u200b", '"top\nup"']),
+        ("שלום", ["\u200fשלום"]),
+        ("می\u200cخواهم", []),
+        ("10", ["10.0", "10.00"]),
+        ("1.10", []),
+    ],
+)
+def test_labels_that_look_the_same_are_one(read, caplog, label, spellings):
+    assert set(read(*(f"a,{spelling}" for spelling in [label, *spellings])).labels) == {label}
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("labels", "warning"),
+    [(["Refund", "refund"], "rows 1 and 2"), (["07", "70", "7"], "rows 1 and 3"), (["x", "NULL"], "row 2: NULL")],
+)
+def test_doubtful_labels_are_kept_with_a_warning(read, caplog, labels, warning):
+    assert read(*(f"a,{label}" for label in labels)).labels == labels
+    assert warning in caplog.text
+    assert "efund" not in caplog.text
+
+
+def test_cells_that_show_no_value_are_gaps(read):
+    assert read("a,\\N", "b,#N/A", "#NAME?,x", "\u200b,x", "c,NA") == Examples(["c"], ["NA"], skipped=4)
+
+
+def test_texts_are_composed_and_keep_their_layout(read):
+    assert read('"cafe\u0301\xa0 60 ㎡\nok",x').texts == ["café  60 ㎡\nok"]
+
+
+def test_header_alone_is_named(read):
+    with pytest.raises(InputError, match="has a header and no rows"):
+        read()
+
+
+words = st.text("aZéñ字한йש🙂 ,;|\"'", max_size=8).map("<{}>".format)
+
+
+@quick
+@given(rows=st.lists(st.tuples(words, words | st.integers(-9, 99)), min_size=1, max_size=6))
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "xlsx"])
+def test_format_normal_form_and_spaces_do_not_change_the_examples(tmp_path_factory, suffix, rows):
+    def untidy(cell):
+        return unicodedata.normalize("NFD", cell).replace(" ", "\xa0") + " " if isinstance(cell, str) else float(cell)
+
+    path = tmp_path_factory.getbasetemp() / f"untidy.{suffix}"
+    write_chunks([pd.DataFrame([map(untidy, row) for row in rows], columns=["Text ", "LABEL"], dtype=object)], path)
+    assert read_examples(path) == Examples([text for text, _ in rows], [" ".join(str(y).split()) for _, y in rows])

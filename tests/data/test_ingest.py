@@ -54,6 +54,23 @@ def test_changed_benchmark_file_is_refused(pin):
         load_benchmark(pin)
 
 
+def test_half_a_download_is_refused_and_a_rerun_recovers(pin):
+    pin.with_name("pool.tsv").write_bytes(FILES["pool"].removesuffix(b"3\td\ty\n"))
+    with pytest.raises(InputError, match=r"cut off or changed\. Run again"):
+        load_benchmark(pin)
+    pin.with_name("pool.tsv").write_bytes(FILES["pool"])
+    assert load_benchmark(pin) == SPLITS
+
+
+@pytest.mark.parametrize("pin", ["server"], indirect=True)
+def test_dropped_connection_is_refused_and_a_rerun_recovers(pin, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(SimpleHTTPRequestHandler, "copyfile", lambda _, source, target: target.write(source.read(20)))
+        with pytest.raises(InputError, match=r"Cannot fetch .*pool\.tsv.*Run again"):
+            load_benchmark(pin)
+    assert load_benchmark(pin) == SPLITS
+
+
 def test_failed_download_names_the_file_and_the_mirror(pin):
     pin.with_name("test.tsv").unlink()
     with pytest.raises(InputError, match=r"Cannot fetch .*test\.tsv.*RDES_DATA_MIRROR"):
@@ -81,6 +98,12 @@ def test_coded_labels_get_their_names(tmp_path, monkeypatch):
     content, names = '__label__1\t"Dull , très dull\n__label__2\tFine\n', {"1": "bad", "2": "good"}
     splits = pinned(tmp_path, monkeypatch, content, format="fasttext", labels=names)
     assert splits["pool"] == Examples(['"Dull , très dull', "Fine"], ["bad", "good"])
+
+
+def test_benchmark_texts_stay_as_published(tmp_path, monkeypatch):
+    splits = pinned(tmp_path, monkeypatch, "text\tlabel\n#NAME?\tx\na\xa0e\u0301\ty\n", format="tsv")
+    write_split(splits["pool"], tmp_path / "pool.parquet")
+    assert read_split(tmp_path / "pool.parquet") == Examples(["#NAME?", "a\xa0e\u0301"], ["x", "y"])
 
 
 def test_splits_that_share_a_file_share_no_row_and_are_shuffled(tmp_path, monkeypatch):

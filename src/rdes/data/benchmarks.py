@@ -99,14 +99,14 @@ def _read(content: bytes, kind: str, name: str) -> Examples:
     else:
         with tempfile.TemporaryDirectory() as scratch:
             (copy := Path(scratch, f"{name}.{kind}")).write_bytes(content)
-            return read_examples(copy)
+            return read_examples(copy, verbatim=True)
     return Examples([text for text, _ in rows], [label for _, label in rows])
 
 
 def _fetch(file: PinnedFile) -> bytes:
     base = os.environ.get(MIRROR) or ORIGIN
     address = f"{base.rstrip('/')}/{file.path}"
-    advice = f"Set {MIRROR} to a folder or URL that has the original file at {file.path}."
+    advice = f"Run again, or set {MIRROR} to a folder or URL that has the original file at {file.path}."
     try:
         if "://" in base:
             with urlopen(address, timeout=TIMEOUT_SECONDS) as response:
@@ -117,5 +117,7 @@ def _fetch(file: PinnedFile) -> bytes:
         reason = getattr(error, "strerror", None) or getattr(error, "reason", error)
         raise InputError(f"Cannot fetch {address}: {one_line(str(reason))}. {advice}") from None
     if (found := hashlib.sha256(content).hexdigest()) != file.sha256:
-        raise InputError(f"{address} has the sha256 {found}, not the pinned {file.sha256}. {advice}")
+        raise InputError(
+            f"{address} has the sha256 {found}, not the pinned {file.sha256}: it is cut off or changed. {advice}"
+        )
     return content

@@ -1,5 +1,8 @@
 """Labelled texts, and the columns that hold them."""
 
+import logging
+import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import compress
@@ -7,11 +10,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from rdes.data.cells import cell_text
+from rdes.data.cells import as_seen, cell_text
 from rdes.data.headers import LABEL_NAMES, TEXT_NAMES, fold
 from rdes.data.tables import read_chunks
 from rdes.data.terminal import one_line
 from rdes.errors import InputError
+
+log = logging.getLogger(__name__)
+
+GAPS = frozenset({"\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"})
+"""What database exports and failed formulas leave in place of a value."""
+NO_BREAK_SPACE = re.compile("[\xa0\u2007\u202f]")
+WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")  # pandas saves integer labels as floats as soon as one is missing
 
 
 @dataclass(frozen=True)
@@ -31,20 +41,28 @@ class Examples:
         return Examples(list(compress(self.texts, keep)), list(compress(self.labels, keep)), skipped, solutions)
 
 
-def read_examples(path: Path, text_column: str | None = None, label_column: str | None = None) -> Examples:
-    """Read the rows that have both a text and a label, and count the others."""
+def read_examples(
+    path: Path, text_column: str | None = None, label_column: str | None = None, *, verbatim: bool = False
+) -> Examples:
+    """Read the rows that have both a text and a label, and count the others.
+
+    With `verbatim`, a text loses only the whitespace around it, so that a benchmark stays as it was published.
+    """
     texts: list[str] = []
     labels: list[str] = []
     for frame in read_chunks(path, expect=[name for name in (text_column, label_column) if name]):
         text, label = _text_and_label_columns(frame, path, text_column, label_column)
-        texts += [cell.strip() for cell in cell_texts(frame[text])]
-        labels += [cell.strip() for cell in _cell_labels(frame[label], path)]
+        texts += [cell.strip() for cell in (map(cell_text, frame[text]) if verbatim else cell_texts(frame[text]))]
+        labels += _cell_labels(frame[label], path)
+    if not texts:
+        raise InputError(f"{path} has a header and no rows. Add a row for each text.")
     complete = [bool(text and label) for text, label in zip(texts, labels, strict=True)]
     if not any(complete):
         raise InputError(
             f'{path} has no row with both a text in "{one_line(text)}" and a label in "{one_line(label)}". '
             "Fill them in, or choose other columns with --text-column and --label-column."
         )
+    _warn_of_doubtful_labels(labels, path)
     return Examples(texts, labels).where(complete, skipped=complete.count(False))
 
 
@@ -62,15 +80,39 @@ def text_column(frame: pd.DataFrame, path: Path, given: str | None) -> str:
 
 
 def cell_texts(series: pd.Series) -> list[str]:
-    return [cell_text(cell) for cell in series.tolist()]
+    """The texts to learn from or classify: composed, with plain spaces, and "" where a cell shows none."""
+    texts = (unicodedata.normalize("NFC", NO_BREAK_SPACE.sub(" ", cell_text(cell))) for cell in series.tolist())
+    return [text if _value(text) else "" for text in texts]
+
+
+def _value(text: str) -> str:
+    return "" if (seen := as_seen(text)) in GAPS else seen
 
 
 def _cell_labels(series: pd.Series, path: Path) -> list[str]:
     cells = series.tolist()
     if any(isinstance(cell, list | dict) for cell in cells):
         raise InputError(f'{path}: "{one_line(str(series.name))}" holds lists or objects. Give each text one label.')
-    # pandas saves integer labels as floats as soon as one is missing
-    return [cell_text(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells]
+    return [WHOLE_NUMBER.sub(r"\1", _value(cell_text(cell))) for cell in cells]
+
+
+def _warn_of_doubtful_labels(labels: list[str], path: Path) -> None:
+    """Only the user knows whether these are meant, so they are kept. Logs hold no label, so rows are named."""
+    first_rows: dict[str, int] = {}
+    for row, label in enumerate(labels, 1):
+        first_rows.setdefault(label, row)
+    spellings: dict[str, list[int]] = {}
+    for label, row in first_rows.items():
+        spellings.setdefault(re.sub(r"^0+(?=\d+$)", "", fold(label)), []).append(row)
+    if alike := [" and ".join(map(str, rows)) for rows in spellings.values() if len(rows) > 1]:
+        log.warning(
+            "%s, data rows %s: the labels differ only in case, width or leading zeros, and are kept apart. "
+            "If they mean the same, spell them alike.",
+            path,
+            one_line("; ".join(alike)),
+        )
+    if nulls := spellings.get("null") or spellings.get("nan"):
+        log.warning("%s, data row %d: NULL or NaN is read as a label. If it means none, empty it.", path, nulls[0])
 
 
 def _text_and_label_columns(frame: pd.DataFrame, path: Path, text: str | None, label: str | None) -> tuple[str, str]:

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -13,6 +13,7 @@ from rdes.data.benchmarks import load_benchmark
 from rdes.data.duplicates import normalise, overlaps
 from rdes.data.examples import Examples, read_examples
 from rdes.data.splits import first_per_label, held_out
+from rdes.data.tables import read_chunks
 from rdes.errors import InputError
 from rdes.files import atomic
 
@@ -93,4 +94,7 @@ def write_split(examples: Examples, path: Path) -> None:
 
 
 def read_split(path: Path) -> Examples:
-    return replace(read_examples(path, "text", "label"), solutions=pq.read_table(path).to_pydict().get("solution"))
+    columns = pd.concat(read_chunks(path)).to_dict("list")
+    if not set(SCHEMA.names) <= columns.keys():
+        raise InputError(f'{path} is not a split: it needs the columns "text" and "label". Run the ingest stage again.')
+    return Examples(columns["text"], columns["label"], solutions=columns.get("solution"))
