@@ -8,6 +8,8 @@ from pathlib import Path
 os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
+# A run's slot is in the database. If its lease is only in memory, a restart keeps the slot taken and cancels every run.
+os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", "prefect.server.concurrency.lease_storage.filesystem")
 if "PREFECT_HOME" not in os.environ:
     Path(".rdes").mkdir(mode=0o700, exist_ok=True)
     os.environ["PREFECT_HOME"] = str(Path(".rdes/prefect").resolve())

@@ -1,6 +1,7 @@
 """Run the pipeline on the schedule in params.yaml, with a local Prefect server unless PREFECT_API_URL names one."""
 
 import os
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def main(port: int = 4200) -> None:
             stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
             stack.enter_context(local_server("prefect", ["server", "start"], port))
         pipeline.serve(
-            name=Path.cwd().name,
+            name=re.sub("[%&<>]", "-", Path.cwd().name),  # Prefect refuses these
             schedules=schedules,
             # DVC cannot run one stage twice at once, so a run that falls due during another is cancelled.
             global_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW),

@@ -2,14 +2,17 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pandas as pd
 import psutil
 import pytest
 from fake_server import HANG, FakeServer
-from tiny_workspace import FIRST_ROWS, PATIENCE, ROWS, STAGES, free_port, listening, wait_for
+from tiny_workspace import FIRST_ROWS, PATIENCE, ROWS, STAGES, Workspace, free_port, listening, wait_for
 
 from rdes.integrations.mlflow_tracking import mlflow
 
@@ -85,7 +88,7 @@ def test_the_schedule_fires_and_the_flow_shows_cached_stages_and_the_results(pre
 
 def test_a_scheduled_run_retrains_on_a_grown_file_and_judges_the_new_model(prefect):
     states = prefect.states(prefect.judged()[1])
-    assert [states[stage] for stage in STAGES] == ["Completed"] * 5
+    assert [states[stage] for stage in STAGES] == ["Completed"] * len(STAGES)
     registry = mlflow.MlflowClient(f"sqlite:///{prefect.workspace.root}/.rdes/mlflow.db")
     reason = registry.get_model_version("tickets-fake", 2).tags["reason"]
     _, ours, theirs = (int(word) for word in reason.rstrip(".").split() if word.isdigit())
@@ -101,8 +104,8 @@ def test_a_failing_stage_is_retried_then_fails_the_flow_and_keeps_its_text_from_
     assert done.stderr.endswith("To see why, run: dvc repro --single-item ingest@tickets\n")
     assert FIRST_ROWS[0][0][:30] in done.stderr
     (failed,) = prefect.flow_runs("FAILED")
-    prefect.wait_for(lambda: prefect.states(failed).get(STAGES[0]) == "Failed")
-    assert prefect.task_runs(failed)[STAGES[0]]["run_count"] == 2
+    prefect.wait_for(lambda: prefect.states(failed).get("ingest@tickets") == "Failed")
+    assert prefect.task_runs(failed)["ingest@tickets"]["run_count"] == 2
     assert "Completed" not in prefect.states(failed).values()
     stored = prefect.stored()
     assert "ingest@tickets failed" in stored
@@ -118,3 +121,32 @@ def test_stopping_a_flow_stops_the_stage_that_is_asking_the_llm(prefect, workspa
             running.terminate()
             assert running.wait(PATIENCE) != 0
             assert stages and not [p for p in stages if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def run_script(folder, script):
+    """In a new process, with the checkout's flows and no server."""
+    env = Workspace(folder, folder).env | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    done = subprocess.run([sys.executable, "-c", script], cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_the_slot_of_a_killed_run_still_expires_after_the_server_restarts(tmp_path):
+    start = (
+        "import asyncio, datetime, flows\n"
+        "from prefect.server.concurrency.lease_storage import get_concurrency_lease_storage as leases\n"
+    )
+    lease = run_script(tmp_path, start + "print(asyncio.run(leases().create_lease([], datetime.timedelta(0))).id)")
+    assert run_script(tmp_path, start + "print(*asyncio.run(leases().read_expired_lease_ids()))") == lease
+
+
+def test_a_workspace_may_have_a_name_that_prefect_refuses(tmp_path):
+    (folder := tmp_path / "R&D 100%").mkdir()
+    (folder / "params.yaml").write_bytes((Path(__file__).parents[2] / "params.yaml").read_bytes())
+    script = (
+        "import contextlib, flows.serve as serve\n"
+        "serve.local_server = lambda *_: contextlib.nullcontext()\n"
+        "serve.pipeline.serve = lambda name, **_: print(serve.pipeline.to_deployment(name).name)\n"
+        "serve.main()"
+    )
+    assert run_script(folder, script) == "R-D 100-"
