@@ -28,10 +28,12 @@ def test_a_stored_model_answers_as_it_did(name, tolerance):
     assert [[shown.text for shown in one.demonstrations] for one in model.select(texts)] == expected["demonstrations"]
 
 
-def test_a_cache_of_format_1_still_answers(tmp_path, monkeypatch):
-    shutil.copy(STORED / "format-1/replies.sqlite", tmp_path)
+@pytest.mark.parametrize(("version", "timed"), [("format-1", False), ("format-2", True)])
+def test_a_stored_cache_still_answers(version, timed, tmp_path, monkeypatch):
+    shutil.copy(STORED / version / "replies.sqlite", tmp_path)
     monkeypatch.setenv("RDES_CACHE_DIR", str(tmp_path))
     llm = ScriptedLLM(majority)
     (reply,) = complete(CachedLLM(llm), [Request("Classify.", "Text: a\nLabel: y\nText: b", "Label:", ("x", "y"))])
     assert (reply.text, reply.logprobs) == ("y", (-4.0, -0.1))
+    assert (reply.saved_seconds > 0) == timed
     assert not llm.requests

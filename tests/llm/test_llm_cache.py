@@ -52,6 +52,15 @@ def test_a_request_is_asked_once_and_its_reply_comes_back_unchanged():
     assert llm.asked == ROWS[:2]
 
 
+def test_a_warm_run_knows_the_time_that_the_cache_saved_it(monkeypatch):
+    llm = Echo()
+    monkeypatch.setattr("rdes.llm.cache.time.perf_counter", lambda: 7.0 * len(llm.asked))
+    cold, warm = (Meter(CachedLLM(llm)) for _ in range(2))
+    cold.ask(ROWS[:2])
+    warm.ask(ROWS[:3])
+    assert (cold.saved_seconds, warm.saved_seconds) == (0, 14)
+
+
 def test_every_part_of_a_request_and_the_identity_is_in_the_key():
     changes = {"instruction": "x", "body": "x", "cue": "x", "choices": ("x",), "exact": False, "max_tokens": 1}
     changes |= {"stop": ("x",), "temperature": 1.0, "seed": 1}

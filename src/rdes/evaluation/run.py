@@ -55,6 +55,7 @@ class Run:
     """A row for each input, with the columns of `SCHEMA`."""
     usage: Usage
     seconds: float
+    """With the time that the replies from the cache once took."""
 
 
 def run_method(model: Model, name: str, examples: Examples, meter: Meter, observer: Observer = SILENT) -> Run:
@@ -67,9 +68,9 @@ def run_method(model: Model, name: str, examples: Examples, meter: Meter, observ
     seconds = 0.0
     for start in range(0, len(examples), TEXTS_AT_ONCE):
         chunk = slice(start, start + TEXTS_AT_ONCE)
-        began = time.perf_counter()
+        began = time.perf_counter() + meter.saved_seconds
         answers = method.answer(model, examples.texts[chunk], meter)
-        seconds += time.perf_counter() - began
+        seconds += time.perf_counter() + meter.saved_seconds - began
         rows = zip(examples.texts[chunk], examples.labels[chunk], answers, strict=True)
         records += [_record(pool, *row) for row in rows]
         observer.advance(len(answers))

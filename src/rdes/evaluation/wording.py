@@ -89,7 +89,7 @@ EFFORT = tuple(name for name in COLUMNS if name not in QUALITY)
 BRIEF = ("Accuracy", "95% interval", "Macro-F1", "Calls/1,000", "Tokens/1,000", "Cost/1,000")
 ABOUT_EFFORT = (
     "The LLM has a real choice where the prompt offers two labels or more. Calls, tokens and cost are per 1,000 "
-    "inputs, and count replies from the cache too; seconds are for the whole run, which the cache shortens."
+    "inputs, and count replies from the cache too; seconds are for the whole run, with the time that those first took."
 )
 ABOUT_DIFFERENCES = (
     "In points of accuracy on the same inputs, with McNemar's exact test. Beyond noise means p < 0.05; "

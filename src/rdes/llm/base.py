@@ -1,7 +1,7 @@
 """What RDES asks of an LLM. Back ends implement `LLM`; the cache wraps one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 
@@ -49,6 +49,8 @@ class Reply:
     """The reply reached its token limit."""
     error: str | None = None
     """Why this request alone failed, without any of its text. Failures are never cached."""
+    saved_seconds: float = field(default=0.0, compare=False)
+    """For a reply from the cache, its share of the time that its batch took."""
 
 
 Finished = list[tuple[int, Reply]]

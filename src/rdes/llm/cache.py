@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
@@ -14,7 +15,8 @@ from filelock import FileLock
 from rdes.errors import RDESError
 from rdes.llm.base import LLM, Finished, Reply, Request
 
-FORMAT = 1
+FORMAT = 2
+"""A reply of format 1 has no `saved_seconds`, and is otherwise the same."""
 
 
 def cache_path() -> Path:
@@ -33,9 +35,10 @@ def _database() -> Iterator[sqlite3.Connection]:
         raise RDESError(f"Cannot make the reply cache {path}: {error.strerror}. Set RDES_CACHE_DIR.") from error
     try:
         with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as database:
+            database.text_factory = bytes
             with FileLock(path.with_suffix(".lock")):  # SQLite does not wait for a change of journal mode
                 (version,) = database.execute("PRAGMA user_version").fetchone()
-                if version == 0:
+                if version < FORMAT:
                     database.executescript(
                         "PRAGMA journal_mode = WAL;"
                         "CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL);"
@@ -45,10 +48,10 @@ def _database() -> Iterator[sqlite3.Connection]:
                 raise RDESError(f"The reply cache {path} has format {version}, from a newer RDES. Upgrade RDES.")
             database.execute("PRAGMA synchronous = NORMAL")
             yield database
+    except sqlite3.OperationalError as error:
+        raise RDESError(f"The reply cache {path} cannot be used: {error}. Make room, or set RDES_CACHE_DIR.") from error
     except sqlite3.DatabaseError as error:
-        raise RDESError(
-            f"The reply cache {path} cannot be used: {error}. If it is damaged, run `rdes purge-cache`."
-        ) from error
+        raise RDESError(f"The reply cache {path} is damaged: {error}. Run `rdes purge-cache`.") from error
 
 
 def purge_cache() -> None:
@@ -62,7 +65,11 @@ def _key(identity: dict[str, str], request: Request) -> bytes:
     return hashlib.sha256(json.dumps([identity, asdict(request)], sort_keys=True).encode()).digest()
 
 
-def _decode(stored: str) -> Reply:
+def _encode(reply: Reply, seconds: float) -> str:
+    return json.dumps(asdict(replace(reply, saved_seconds=seconds)))
+
+
+def _decode(stored: bytes) -> Reply:
     try:
         reply = Reply(**json.loads(stored))
     except (ValueError, TypeError):
@@ -106,10 +113,13 @@ class CachedLLM:
                 yield hits
             if not missing:
                 return
+            began = time.perf_counter()
             for finished in self.llm.stream([requests[positions[key][0]] for key in missing]):
+                share = (time.perf_counter() - began) / max(len(finished), 1)
                 with database:
                     database.executemany(
                         "INSERT OR IGNORE INTO replies VALUES (?, ?)",
-                        [(missing[i], json.dumps(asdict(reply))) for i, reply in finished if reply.error is None],
+                        [(missing[i], _encode(reply, share)) for i, reply in finished if reply.error is None],
                     )
                 yield [(position, reply) for i, reply in finished for position in positions[missing[i]]]
+                began = time.perf_counter()

@@ -33,6 +33,7 @@ class Meter:
         self.budget = budget
         self.on_calls = on_calls
         self.usage = Usage()
+        self.saved_seconds = 0.0
         self.refused = 0
         self.failures = 0
         self.last_failure: str | None = None
@@ -48,6 +49,7 @@ class Meter:
                 self.usage.llm_calls += 1
                 self.usage.prompt_tokens += reply.prompt_tokens
                 self.usage.completion_tokens += reply.completion_tokens
+                self.saved_seconds += reply.saved_seconds
                 if reply.error:
                     self.failures, self.last_failure = self.failures + 1, reply.error
             if self.on_calls:
