@@ -22,6 +22,7 @@ Path = tuple[int, ...]
 
 PACKED_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma3_text", "smollm3", "olmo2", "gpt2")
 CPU_BLOCK = 192
+PIECE_TOKENS = 32
 
 
 @dataclass
@@ -107,6 +108,20 @@ class _Segment:
         self.stop = self.start + len(self.tokens)
         self.wanted = range(self.stop - len(branches) - bool(self.step.unread), self.stop)
 
+    def remember(self, layer: int, fresh: Tensor) -> Tensor:
+        """The keys and values of all its tokens.
+
+        They are kept in pieces, and joined only for the moment, in memory that the processor still has in its cache.
+        Keeping them joined would copy the opening for every sequence, and all of a sequence for every token it writes.
+        """
+        memory = self.step.context.memory
+        pieces = memory.get(layer, ())
+        if unread := self.length - self.past:
+            new = fresh[..., :unread, :]
+            short = pieces and pieces[-1].shape[-2] + unread <= PIECE_TOKENS
+            memory[layer] = (*pieces[:-1], torch.cat([pieces[-1], new], dim=-2)) if short else (*pieces, new)
+        return torch.cat([*pieces, fresh], dim=-2) if pieces else fresh
+
     def blocks(self, window: int | None, repeats: int, like: Tensor) -> list[tuple[int, int, Tensor]]:
         """Stretches of the tokens, each with its mask over the keys up to its own: later ones are never seen."""
         if window not in self.masks:
@@ -141,16 +156,10 @@ def _attend(
     fresh, output = torch.cat([key, value]), query.new_empty(1, tokens, heads, size)
     scale = options.get("scaling") or size**-0.5
     for segment in segments:
-        memory = segment.step.context.memory
-        pair = fresh[..., segment.start : segment.stop, :]
-        if segment.past:
-            pair = torch.cat([memory[module.layer_idx], pair], dim=-2)
-        memory[module.layer_idx] = pair[..., : segment.length, :]
+        pair = segment.remember(module.layer_idx, fresh[..., segment.start : segment.stop, :])
         for start, stop, own_mask in segment.blocks(options.get("sliding_window"), heads // shared_heads, query):
-            rows, (keys, values) = (
-                slice(segment.start + start, segment.start + stop),
-                pair[..., : segment.past + stop, :],
-            )
+            rows = slice(segment.start + start, segment.start + stop)
+            keys, values = pair[..., : segment.past + stop, :]
             # Heads that share keys become rows of one head, which is several times faster for a few tokens.
             attended = _attention(query[0, :, rows].reshape(shared_heads, -1, size), keys, values, own_mask, scale)
             output[0, rows] = attended.reshape(heads, -1, size).transpose(0, 1)
@@ -167,7 +176,7 @@ class PackedEngine:
         self.batch_tokens = 1024 if model.device.type == "cpu" else 4096
         self._opening = lru_cache(maxsize=4)(self._read_opening)
 
-    def _read_opening(self, tokens: Path) -> dict[int, Tensor]:
+    def _read_opening(self, tokens: Path) -> dict[int, tuple[Tensor, ...]]:
         context = Context(list(tokens))
         next(self.run([Step(context)]))
         return context.memory
