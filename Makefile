@@ -10,7 +10,7 @@ demo: .venv/pipeline.installed
 	@echo "Open $(CURDIR)/demo/reports/report.html"
 
 test: .venv/dev.installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 bench: .venv/bench.installed
 	bash benchmarks/install-llama-server

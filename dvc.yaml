@@ -1,6 +1,68 @@
 # DVC does not follow imports, so each stage lists the modules that it imports, directly or not.
 
 stages:
+  check:
+    cmd: python -m tasks.check
+    params:
+      - datasets
+      - llms
+      - features
+      - train
+      - evaluate
+      - studies
+    deps:
+      - tasks/__init__.py
+      - tasks/check.py
+      - tasks/command.py
+      - tasks/evaluate.py
+      - tasks/features.py
+      - tasks/ingest.py
+      - tasks/layout.py
+      - tasks/models.py
+      - tasks/params.py
+      - tasks/study.py
+      - tasks/train.py
+      - src/rdes/__init__.py
+      - src/rdes/batching.py
+      - src/rdes/data/__init__.py
+      - src/rdes/data/benchmarks.py
+      - src/rdes/data/cells.py
+      - src/rdes/data/delimited.py
+      - src/rdes/data/duplicates.py
+      - src/rdes/data/examples.py
+      - src/rdes/data/headers.py
+      - src/rdes/data/ingest.py
+      - src/rdes/data/splits.py
+      - src/rdes/data/tables.py
+      - src/rdes/data/terminal.py
+      - src/rdes/data/workbooks.py
+      - src/rdes/decision
+      - src/rdes/errors.py
+      - src/rdes/evaluation/__init__.py
+      - src/rdes/evaluation/run.py
+      - src/rdes/evaluation/scores.py
+      - src/rdes/files.py
+      - src/rdes/hardware.py
+      - src/rdes/integrations/__init__.py
+      - src/rdes/integrations/mlflow_tracking.py
+      - src/rdes/limits.py
+      - src/rdes/llm
+      - src/rdes/model/__init__.py
+      - src/rdes/model/estimate.py
+      - src/rdes/model/fitting.py
+      - src/rdes/model/methods.py
+      - src/rdes/model/model.py
+      - src/rdes/model/storage.py
+      - src/rdes/progress.py
+      - src/rdes/prompting
+      - src/rdes/retrieval
+      - src/rdes/rl
+      - src/rdes/selection
+      - src/rdes/settings.py
+      - src/rdes/validation.py
+    outs:
+      - data/checked.json
+
   ingest:
     foreach: ${datasets}
     do:
@@ -29,6 +91,7 @@ stages:
         - src/rdes/data/workbooks.py
         - src/rdes/errors.py
         - src/rdes/files.py
+        - src/rdes/limits.py
         - src/rdes/settings.py
         - src/rdes/validation.py
       outs:
@@ -41,6 +104,7 @@ stages:
       params:
         - features
       deps:
+        - data/checked.json
         - data/splits/${key}/pool.parquet
         - data/splits/${key}/wording.json
         - tasks/__init__.py
@@ -65,6 +129,7 @@ stages:
         - src/rdes/errors.py
         - src/rdes/files.py
         - src/rdes/hardware.py
+        - src/rdes/limits.py
         - src/rdes/progress.py
         - src/rdes/retrieval
         - src/rdes/settings.py
@@ -112,6 +177,7 @@ stages:
       - src/rdes/hardware.py
       - src/rdes/integrations/__init__.py
       - src/rdes/integrations/mlflow_tracking.py
+      - src/rdes/limits.py
       - src/rdes/llm
       - src/rdes/model/__init__.py
       - src/rdes/model/estimate.py
@@ -173,6 +239,7 @@ stages:
       - src/rdes/hardware.py
       - src/rdes/integrations/__init__.py
       - src/rdes/integrations/mlflow_tracking.py
+      - src/rdes/limits.py
       - src/rdes/llm
       - src/rdes/model/__init__.py
       - src/rdes/model/estimate.py
@@ -201,6 +268,7 @@ stages:
         - train
         - evaluate
       deps:
+        - data/checked.json
         - data/splits
         - tasks/__init__.py
         - tasks/command.py
@@ -234,6 +302,7 @@ stages:
         - src/rdes/hardware.py
         - src/rdes/integrations/__init__.py
         - src/rdes/integrations/mlflow_tracking.py
+        - src/rdes/limits.py
         - src/rdes/llm
         - src/rdes/model/__init__.py
         - src/rdes/model/estimate.py
@@ -302,6 +371,7 @@ stages:
       - src/rdes/hardware.py
       - src/rdes/integrations/__init__.py
       - src/rdes/integrations/mlflow_tracking.py
+      - src/rdes/limits.py
       - src/rdes/llm
       - src/rdes/model/__init__.py
       - src/rdes/model/methods.py

@@ -2,32 +2,30 @@
 # The names of datasets and LLMs become folders and stage names: use letters, digits, "-" and "_", and no dots.
 
 datasets:
-  banking77:
-    source: src/rdes/data/pins/banking77.yaml
-  # The paper's other benchmarks, with limits that suit two CPU cores:
-  # clinc150: {source: src/rdes/data/pins/clinc150.yaml, most_calls: 300, most_inputs: 100}
-  # hwu64: {source: src/rdes/data/pins/hwu64.yaml, most_calls: 300, most_inputs: 100}
-  # liu54: {source: src/rdes/data/pins/liu54.yaml, most_calls: 300, most_inputs: 100}
-  # sst5:
-  #   source: src/rdes/data/pins/sst5.yaml
-  #   instruction: Give the sentiment of the film review.
-  #   most_calls: 300
-  #   most_inputs: 100
-  # bbh_boolean_expressions:
-  #   source: src/rdes/data/pins/bbh_boolean_expressions.yaml
-  #   instruction: Evaluate the Boolean expression.
-  #   most_calls: 200
-  #   most_inputs: 30
-  # bbh_web_of_lies:
-  #   source: src/rdes/data/pins/bbh_web_of_lies.yaml
-  #   instruction: Work out who tells the truth, and answer the question.
-  #   most_calls: 200
-  #   most_inputs: 30
-  # gsm8k:
-  #   source: src/rdes/data/pins/gsm8k.yaml
-  #   instruction: Solve the problem.
-  #   most_calls: 200
-  #   most_inputs: 30
+  banking77: {source: src/rdes/data/pins/banking77.yaml, most_calls: 1050}
+  clinc150: {source: src/rdes/data/pins/clinc150.yaml, most_calls: 100, most_inputs: 100}
+  hwu64: {source: src/rdes/data/pins/hwu64.yaml, most_calls: 100, most_inputs: 100}
+  liu54: {source: src/rdes/data/pins/liu54.yaml, most_calls: 100, most_inputs: 100}
+  sst5:
+    source: src/rdes/data/pins/sst5.yaml
+    instruction: Give the sentiment of the film review.
+    most_calls: 100
+    most_inputs: 100
+  bbh_boolean_expressions:
+    source: src/rdes/data/pins/bbh_boolean_expressions.yaml
+    instruction: Evaluate the Boolean expression.
+    most_calls: 170
+    most_inputs: 30
+  bbh_web_of_lies:
+    source: src/rdes/data/pins/bbh_web_of_lies.yaml
+    instruction: Work out who tells the truth, and answer the question.
+    most_calls: 170
+    most_inputs: 30
+  gsm8k:
+    source: src/rdes/data/pins/gsm8k.yaml
+    instruction: Solve the problem.
+    most_calls: 170
+    most_inputs: 30
   # tickets:
   #   source: data/tickets.xlsx
   #   text_column: message
@@ -71,7 +69,7 @@ features:
   encoder: auto
 
 train:
-  learners: [rdes-b, rdes-ppo, rdes]  # or also aes, rds, ada
+  learners: [rdes-b, rdes-ppo, rdes, aes, rds, ada]
   max_text_tokens: 400
   budget: 1200  # LLM calls for each learner
   capped: true  # by each dataset's most_calls
@@ -94,13 +92,13 @@ train:
     entropy_coef: 0.01
 
 evaluate:
-  # The paper's other baselines: kp, l2m, cot, sf, fsc and, with their learners, aes, rds, ada
-  methods: [zs, fs, top-k, rdes-b, rdes-c, rdes-ppo, no-llm, top-k-hybrid, rdes-untrained, rdes]
+  methods: [zs, kp, l2m, cot, sf, fs, fsc, aes, rds, ada, top-k, rdes-b, rdes-c, rdes-ppo,
+            no-llm, top-k-hybrid, rdes-untrained, rdes]
   splits: [test]
   n: 300  # inputs from each split; null for all
   seed: 0
   remote_budget: 10000  # calls to a server, for each dataset and LLM
-  reasoning: {chains: 1, steps: 2, max_tokens: 48, temperature: 0.7}
+  reasoning: {chains: 1, steps: 2, max_tokens: 32, temperature: 0.7}
 
 # To run a study, put it in place of the braces.
 studies: {}

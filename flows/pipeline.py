@@ -24,7 +24,6 @@ from flows import promote
 from rdes.data.terminal import one_line
 from rdes.errors import InputError, RDESError
 from rdes.settings import Count, Weight
-from rdes.validation import Checked
 from tasks import command, layout, params
 
 TABLE = [
@@ -46,7 +45,7 @@ STOPPING = threading.Event()
 """Set as the flow ends, so that a cancelled run leaves no stage behind to spend LLM calls."""
 
 
-class Schedule(Checked):
+class Schedule(params.Section):
     cron: str | None
     timezone: str
     parallel_stages: Count

@@ -22,7 +22,7 @@ def run(main: Callable[..., object]) -> None:
             parser.add_argument(f"--{name}", type=parameter.annotation, default=parameter.default, help="%(default)s")
     try:
         main(**vars(parser.parse_args()))
-    except RDESError as error:
+    except (RDESError, OSError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)

@@ -25,14 +25,12 @@ from rdes.model.methods import CURATORS, METHODS, Method, method_named
 from rdes.model.model import Model
 from rdes.model.storage import load_model
 from rdes.progress import ProgressBars
-from rdes.selection.selectors import learned
 from rdes.settings import Count, Reasoning
-from rdes.validation import Checked
 from tasks import command, layout, params
 from tasks.models import facts, llm_settings, untrained
 
 
-class Evaluate(Checked):
+class Evaluate(params.Section):
     methods: list[str] = Field(min_length=1)
     splits: list[Literal["test", "challenge"]]
     n: Count | None
@@ -81,24 +79,25 @@ def estimate(models: dict[str, Model], inputs: dict[str, Examples], llm: LLMSett
 
 
 def _asking(method: Method, model: Model) -> list[Method]:
-    """The paper's policies ask the LLM as they choose. Until one is trained, top-k stands in for those calls."""
-    to_be_trained = method.selector is learned and method.preset == "paper" and model.policy is None
+    """Until a policy is trained, top-k stands in for the calls that it makes as it chooses."""
+    to_be_trained = method.asks_as_it_selects and model.policy is None
     return [method] + [METHODS["top-k"]] * (model.settings.k - 1 if to_be_trained else 0)
 
 
-def _answered(model: Model, method: str, examples: Examples, meter: Meter) -> Run:
+def _answered(model: Model, method: str, examples: Examples, meter: Meter, budget: int | None) -> Run:
     """A run whose scores say something about the method, and not about the budget or the server."""
-    failures, calls = meter.failures, meter.usage.llm_calls
     with ProgressBars() as bars:
-        meter.on_calls = lambda _: bars.bar.set_postfix_str(f"{meter.usage.llm_calls - calls:,} LLM calls")
+        meter.on_calls = lambda _: bars.bar.set_postfix_str(f"{meter.usage.llm_calls:,} LLM calls")
         run = run_method(model, method, examples, meter, bars)
     if meter.refused:
         raise LLMError(
-            f"The budget of {meter.budget:,} LLM calls ran out during {method}. Raise evaluate.remote_budget "
+            f"The budget of {budget:,} LLM calls ran out during {method}. Raise evaluate.remote_budget "
             "or lower evaluate.n in params.yaml. The replies so far are cached."
         )
-    if meter.failures - failures > run.usage.llm_calls / 2:
+    if meter.mostly_failed:
         raise LLMError(f"Most requests of {method} failed: {meter.last_failure}")
+    if trouble := meter.trouble():
+        command.say(f"{method}: {trouble}")
     return run
 
 
@@ -114,20 +113,20 @@ def evaluate(
     models: dict[str, Model], chosen: Evaluate, dataset: str, llm: str, connection: LLM, folder: Path, **tags: str
 ) -> None:
     settings, inputs = llm_settings(llm), samples(dataset, chosen)
-    meter = Meter(connection, chosen.remote_budget if settings.remote else None)
+    budget, spent = chosen.remote_budget if settings.remote else None, 0
     if settings.remote:
-        estimate(models, inputs, settings, meter.budget)
+        estimate(models, inputs, settings, budget)
     for split, examples in inputs.items():
         runs, asked = [], {"split": split, "inputs": {"sha256": fingerprint(examples.texts, examples.labels)}}
         for method, model in models.items():
             parameters = {"method": method} | asked | facts(model, dataset, llm) | tags
             with track(f"{dataset}/evaluate", f"{method} · {llm} · {split}", parameters) as run:
-                runs.append(_answered(model, method, examples, meter))
+                meter = Meter(connection, None if budget is None else budget - spent)
+                runs.append(_answered(model, method, examples, meter, budget))
                 run.metrics(summarise(runs[-1], settings))
+            spent += meter.usage.llm_calls
         save_runs(runs, folder / split)
     write_json(folder / layout.REVISION, _revision(connection))
-    if trouble := meter.trouble():
-        command.say(trouble)
 
 
 def main(dataset: str, llm: str) -> None:
@@ -136,8 +135,6 @@ def main(dataset: str, llm: str) -> None:
 
     def load(preset: str, learner: str | None) -> Model:
         folder = learner and layout.model(dataset, llm, learner)
-        if folder and not folder.exists():
-            raise InputError(f'evaluate.methods needs the learner "{learner}". Add it to train.learners.')
         if folder and learner not in CURATORS:
             return load_model(folder)[0]
         model = untrained(dataset, settings, connection.context_length, preset=preset)

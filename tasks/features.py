@@ -8,16 +8,15 @@ from rdes.progress import ProgressBars
 from rdes.retrieval.index import HeldOut, Index, Recipe, build_index
 from rdes.retrieval.pool import Pool
 from rdes.retrieval.storage import save_held_out, save_index
-from rdes.settings import Settings
-from rdes.validation import Checked
+from rdes.settings import K, Seed, Settings
 from tasks import command, layout, params
 
 PRESETS = ("paper", "default")
 
 
-class Features(Checked):
-    k: int
-    seed: int
+class Features(params.Section):
+    k: K
+    seed: Seed
     encoder: str | None
 
 

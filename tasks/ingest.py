@@ -7,14 +7,13 @@ from pydantic import Field
 from rdes.data.ingest import audit, load_splits, write_split
 from rdes.files import write_json
 from rdes.settings import DEFAULTS, Count
-from rdes.validation import Checked
 from tasks import command, layout, params
 
 WORDING = {"instruction", "descriptions"}
 LIMITS = {"most_calls", "most_inputs"}
 
 
-class Dataset(Checked):
+class Dataset(params.Section):
     source: Path
     text_column: str | None = None
     label_column: str | None = None

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+CHECKED = Path("data/checked.json")
+"""Always the same. It puts the stages that take time or money after the check of the parameters."""
 REPORTS = Path("reports")
 CURATED = "rows.json"
 """All that the model of a baseline holds: the rows of the pool that it chose."""

@@ -10,7 +10,11 @@ from rdes.data.terminal import one_line
 from rdes.errors import InputError
 from rdes.validation import Checked
 
-Section = TypeVar("Section", bound=Checked)
+Kind = TypeVar("Kind", bound=Checked)
+
+
+class Section(Checked):
+    page = "docs/pipeline.md"
 
 
 def value(*path: str) -> Any:
@@ -27,13 +31,12 @@ def value(*path: str) -> Any:
     return found
 
 
-def section(kind: type[Section], *path: str) -> Section:
+def section(kind: type[Kind], *path: str) -> Kind:
     values = value(*path)
     try:
         return kind.parse(values)
     except InputError as error:
-        problem = str(error).replace("docs/settings.md", "docs/pipeline.md")
-        raise InputError(f"params.yaml, under {'.'.join(path)}: {problem}") from None
+        raise InputError(f"params.yaml, under {'.'.join(path)}: {error}") from None
 
 
 def names(mapping: str) -> list[str]:

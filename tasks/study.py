@@ -15,14 +15,13 @@ from rdes.llm import LLM, connect
 from rdes.model.methods import LEARNERS, METHODS
 from rdes.model.model import Model
 from rdes.settings import K, Seed
-from rdes.validation import Checked
 from tasks import command, evaluate, features, layout, params, train
 from tasks.models import facts, llm_settings, model_settings
 
 NO_DIVERSITY = {"high": 0, "low": 0, "rate": 0}
 
 
-class Study(Checked):
+class Study(params.Section):
     """What is left out stays as in the main run."""
 
     datasets: list[str] | None = Field(None, min_length=1)
@@ -73,8 +72,8 @@ def _run(cell: dict[str, Any], chosen: evaluate.Evaluate, folder: Path, llms: di
     write_json(folder / layout.CELL, cell | {"training": trained})
 
 
-def main(name: str) -> None:
-    params.names("studies")
+def plan(name: str) -> tuple[list[dict[str, Any]], evaluate.Evaluate]:
+    """The study's cells, and what each evaluates."""
     study, chosen = params.section(Study, "studies", name), params.section(evaluate.Evaluate, "evaluate")
     chosen = evaluate.Evaluate.parse(chosen.model_dump() | {"methods": study.methods or chosen.methods})
     if study.trained_with or not study.diversity:
@@ -83,6 +82,11 @@ def main(name: str) -> None:
         chosen = chosen.model_copy(update={"methods": learned})
     if not (work := list(cells(study))):
         raise InputError(f"params.yaml: the study {name} needs an LLM other than the one that it is trained with.")
+    return work, chosen
+
+
+def main(name: str) -> None:
+    work, chosen = plan(name)
     llms: dict[str, LLM] = {}
     with atomic(layout.study(name)) as draft:
         for number, cell in enumerate(work):

@@ -23,9 +23,9 @@ from tasks import command, layout, params
 from tasks.models import facts, llm_settings, untrained
 
 
-class Train(Training):
+class Train(params.Section, Training):
     learners: list[str]
-    max_text_tokens: int = Field(exclude=True)
+    max_text_tokens: int = Field(ge=8, exclude=True)
     capped: bool = Field(True, exclude=True)
 
     @field_validator("learners")
@@ -50,7 +50,6 @@ class Recorder(ProgressBars):
         if self.folder is None:
             return
         path = self.folder / f"episode-{episode:06}.safetensors"
-        self.folder.mkdir(parents=True, exist_ok=True)
         write_arrays(path, weights)
         self.run.artifact(path, "checkpoints")
 

@@ -1,21 +1,33 @@
 """The commands, with a scripted server as the LLM."""
 
+import errno
 import io
 import json
 import re
+import shlex
+import signal
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
-from fake_server import FakeServer, error
+from fake_server import HANG, FakeServer, error
 from scripted import EXAMPLE, knowing, read_prompt
 
 from rdes import RDESClassifier
 from rdes.cli import main
+from rdes.limits import MOST_CHARACTERS
 
 TABLE = pd.DataFrame({"Message": EXAMPLE.texts, "Category": EXAMPLE.labels})
 KNOWING = knowing(EXAMPLE.texts, EXAMPLE.labels)
+MAIN = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+from rdes.cli import main
+sys.exit(main())
+"""
 
 
 def answer(prompt):
@@ -152,6 +164,103 @@ def test_an_outage_during_fit_leaves_the_old_model_whole(rdes, folder):
     assert {file: file.read_bytes() for file in (folder / "model").iterdir()} == before
 
 
+def outputs(folder):
+    """Reports are left out, since they hold timings."""
+    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".html"}
+
+
+@pytest.mark.parametrize(("sign", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit train.csv --out {}/out --llm openai:fake --encoder none --budget 40 --agent q",
+        "predict model test.xlsx --out {}/out.csv",
+        "evaluate model test.xlsx --report {}/out.html",
+    ],
+    ids=lambda command: command.split()[0],
+)
+def test_a_stopped_command_keeps_its_old_output_and_the_rerun_gives_the_same(command, sign, code, rdes, tmp_path):
+    with FakeServer(answer) as own:
+        arguments = [*command.format(tmp_path).split(), "--base-url", own.url, "--set", "llm.concurrency=1"]
+        rdes(*arguments)
+        before, asked, (output,) = outputs(tmp_path), len(own.bodies), tmp_path.iterdir()
+        stamp = output.stat().st_mtime_ns
+        rdes("purge-cache")
+
+        def stop_midway(prompt):
+            if len(own.bodies) == asked + 20:
+                process.send_signal(sign)
+                return HANG
+            return answer(prompt)
+
+        own.answer = stop_midway
+        process = subprocess.Popen([sys.executable, "-c", MAIN, *arguments], stderr=subprocess.PIPE, text=True)
+        assert "Traceback" not in process.communicate(timeout=300)[1]
+        assert process.returncode == code and output.stat().st_mtime_ns == stamp
+        rdes(*arguments)
+    assert outputs(tmp_path) == before and list(tmp_path.iterdir()) == [output]
+    assert len(own.bodies) < 2 * asked + 10  # it repeats the request in flight, and the back end's probes
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("fit train.csv --out {} --encoder none --budget 0 --llm openai:fake", "out"),
+        ("predict model test.xlsx --out {}", "out.csv"),
+        ("evaluate model test.xlsx --report {}", "out.html"),
+    ],
+)
+def test_a_full_disk_is_named_and_spoils_nothing(command, output, rdes, tmp_path, monkeypatch):
+    arguments = command.format(tmp_path / output).split()
+    rdes(*arguments)
+    before, stamp = outputs(tmp_path), (tmp_path / output).stat().st_mtime_ns
+    monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(errno.ENOSPC, "")))
+    assert f"Cannot write {tmp_path / output}: No space left" in rdes(*arguments, code=1).err
+    assert outputs(tmp_path) == before and (tmp_path / output).stat().st_mtime_ns == stamp
+
+
+@pytest.mark.parametrize("labels", [[1.0, 2.0], ["cafe\u0301", "two  words"]])
+def test_labels_fitted_in_python_match_themselves_in_a_file(labels, rdes, server, tmp_path):
+    rows = pd.DataFrame({"text": ["red apple", "ripe banana"], "label": labels})
+    RDESClassifier("openai:fake", base_url=server.url, encoder=None).fit(rows.text, rows.label).save(tmp_path / "m")
+    rows.to_csv(tmp_path / "in.csv", index=False)
+    verdict = json.loads(rdes("evaluate", tmp_path / "m", tmp_path / "in.csv", "--json", "--budget", 0, code=3).out)
+    assert verdict["methods"]["no-llm"]["accuracy"] == 1
+
+
+def test_a_file_with_too_many_rows_is_refused(rdes, monkeypatch):
+    monkeypatch.setattr("rdes.limits.MOST_ROWS", 127)
+    assert "more than 127 labelled texts" in rdes("evaluate", "model", "test.xlsx", code=1).err
+
+
+def test_a_label_that_the_pool_lacks_counts_as_wrong_and_is_mentioned(rdes, tmp_path):
+    TABLE[:4].assign(Category=[*EXAMPLE.labels[:3], "unheard of"]).to_csv(tmp_path / "in.csv", index=False)
+    verdict = json.loads(rdes("evaluate", "model", tmp_path / "in.csv", "--json").out)
+    assert verdict["methods"]["rdes"]["accuracy"] == 0.75
+    assert "Inputs with a label that the model lacks count as wrong: 1 here." in verdict["remarks"]
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_a_text_past_the_limit_in_the_last_row_is_refused_before_any_call(command, rdes, server, tmp_path):
+    texts = [*EXAMPLE.texts[400:] * 40, "a" * (MOST_CHARACTERS + 1)]
+    pd.DataFrame({"text": texts, "label": "x"}).to_parquet(tmp_path / "in.parquet")
+    assert "at most 1,000,000" in rdes(command, "model", tmp_path / "in.parquet", code=1).err
+    assert not server.bodies
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])
+def test_the_manuals_commands_run(page, rdes, server, folder, tmp_path, monkeypatch):
+    lines = re.findall(r"^rdes .*", (Path(__file__).parents[1] / page).read_text(), re.M)
+    monkeypatch.chdir(tmp_path)
+    TABLE[:400].to_csv("tickets.csv", index=False)
+    TABLE[400:].to_csv("held-back.csv", index=False)
+    TABLE[400:].to_excel("new.xlsx", index=False)
+    for _, *arguments in (shlex.split(line, comments=True) for line in lines):
+        rdes(*arguments, *fit_options(server) if arguments[0] == "fit" else ())
+    assert Path("model-report.html").exists()
+    assert pd.read_excel("labelled.xlsx", engine="openpyxl").prediction.isin(EXAMPLE.labels).sum() == len(TABLE) - 400
+
+
 def test_a_key_reaches_neither_model_nor_cache_nor_log(rdes, tmp_path, monkeypatch):
     monkeypatch.setenv("RDES_CACHE_DIR", str(tmp_path / "cache"))
     with FakeServer(answer, key="sk-very-secret") as guarded:
@@ -175,6 +284,9 @@ def test_a_key_reaches_neither_model_nor_cache_nor_log(rdes, tmp_path, monkeypat
         ("predict model test.xlsx --out test.xlsx", "never overwritten"),
         ("predict model test.xlsx --out model/out.csv", "inside the model"),
         ("predict model test.xlsx --out out.docx", "docx"),
+        ("evaluate model test.xlsx --report cache", "a folder or a device"),
+        ("fit train.csv --out m --set llm.device=gpu", 'no device "gpu"'),
+        ("fit train.csv --out m --set llm.concurency=2", "docs/llms.md"),
         ("predict model test.xlsx --threshold 7", "threshold"),
         ("evaluate model test.xlsx --set k=3", "fixed by"),
     ],

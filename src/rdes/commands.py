@@ -20,6 +20,7 @@ from rdes.data.terminal import one_line, printable
 from rdes.errors import InputError
 from rdes.evaluation import verdict
 from rdes.files import check_writable
+from rdes.limits import check_lengths
 from rdes.llm import LLMSettings, Meter, Usage
 from rdes.model.estimate import describe, estimate_answers, estimate_training
 from rdes.model.methods import METHODS, own_method
@@ -89,8 +90,8 @@ def _check_output(target: Path, arguments: Namespace) -> None:
         raise InputError(f"{target} is inside the model's folder, which the next `rdes fit` replaces. Choose another.")
     if target.exists() and target.samefile(arguments.table):
         raise InputError(f"{target} is the input, which is never overwritten. Choose another file.")
-    if target.is_dir():
-        raise InputError(f"{target} is a folder. Name a file.")
+    if target.exists() and not target.is_file():
+        raise InputError(f"{target} is a folder or a device. Name a file.")
     check_writable(target)
 
 
@@ -140,7 +141,9 @@ def predict(arguments: Namespace) -> int:
 
     def chunks() -> Iterator[tuple[pd.DataFrame, list[str]]]:
         for frame in read_chunks(arguments.table, expect=[arguments.text_column] if arguments.text_column else []):
-            yield frame, cell_texts(frame[text_column(frame, arguments.table, arguments.text_column)])
+            texts = cell_texts(frame[text_column(frame, arguments.table, arguments.text_column)])
+            check_lengths(texts)
+            yield frame, texts
 
     preview = (texts for _, texts in chunks())
     sample = next(preview)

@@ -1,6 +1,8 @@
 """Errors that users are meant to read: one line that says what is wrong, where, and what to do."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -14,6 +16,19 @@ class InputError(RDESError, ValueError):
 
 class LLMError(RDESError):
     """The LLM as a whole is out of reach: a wrong key, name or address, or an outage."""
+
+
+@contextmanager
+def loading(name: str, kind: type[RDESError]) -> Iterator[None]:
+    """Around a library's loading of a pretrained model. For a damaged file, some raise a bare `Exception`."""
+    try:
+        yield
+    except Exception as error:
+        reason = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        raise kind(
+            f'Cannot load the model "{name}": {reason}. Check its name, or if its download is damaged, '
+            f"run: hf cache rm model/{name}"
+        ) from error
 
 
 def require(module: str, extra: str) -> ModuleType:

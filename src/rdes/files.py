@@ -1,32 +1,110 @@
-"""The one writer that every output goes through."""
+"""The one writer that every output goes through.
 
+An output is drafted in a hidden folder beside it, which its writer keeps locked. Such a folder without a lock is what
+a killed writer left, and the next one to write or read the output clears it away.
+"""
+
+import errno
+import glob
 import json
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+
+from rdes.errors import RDESError
+
+T = TypeVar("T")
+
+PARTIAL = ".partial"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder. It becomes `target` only if the block ends well."""
     target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=".partial", dir=target.parent))
-    draft, old = scratch / target.name, scratch / f"{target.name}.old"
     try:
-        yield draft
-        if target.exists():
-            shutil.copymode(target, draft)
-        if draft.is_dir() and target.is_dir():
-            target.rename(old)  # a rename cannot replace a folder that holds files
-        draft.replace(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        shutil.rmtree(scratch)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _recover(target)
+        scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=PARTIAL, dir=target.parent))
+        with FileLock(scratch / "lock"):
+            try:
+                (scratch / "new").mkdir()
+                yield (draft := scratch / "new" / target.name)
+                _flush(draft)
+                _replace(target, draft, scratch / "old")
+            finally:
+                _clear(scratch, target)
+    except OSError as error:
+        if error.errno not in NO_ROOM or any(folder.suffix == PARTIAL for folder in target.parents):
+            raise
+        raise RDESError(f"Cannot write {target}: {os.strerror(error.errno)}. Make room and run again.") from error
+
+
+def _flush(draft: Path) -> None:
+    """Some file systems report a full disk only now."""
+    for path in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with path.open("rb") as file:
+            os.fsync(file)
+
+
+def _replace(target: Path, draft: Path, old: Path) -> None:
+    with suppress(FileNotFoundError):
+        shutil.copymode(target, draft)
+    while True:  # another writer may fill the place that this one has emptied
+        try:
+            draft.replace(target)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # a rename cannot replace a folder that holds files
+                raise
+        shutil.rmtree(old, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            target.rename(old)
+
+
+def _clear(scratch: Path, target: Path) -> None:
+    """The old folder goes back only if the new one never took its place. After that, it may be half deleted."""
+    if (scratch / "old").exists() and (scratch / "new" / target.name).exists() and not target.exists():
+        (scratch / "old").rename(target)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _recover(target: Path) -> None:
+    for scratch in target.parent.glob(f".{glob.escape(target.name)}.????????{PARTIAL}"):
+        with suppress(Timeout, OSError):
+            if any(map(Path.is_dir, scratch.iterdir())):  # until then, its writer may not have taken the lock
+                with FileLock(scratch / "lock", timeout=5 if (scratch / "old").exists() else 0):
+                    _clear(scratch, target)
+
+
+def read_folder(folder: Path, read: Callable[[Path], T]) -> T:
+    """Read one version of a folder that `atomic` writes, even while that replaces it."""
+
+    def version() -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = folder.stat()
+            return status.st_ino, status.st_mtime_ns
+        return None
+
+    while True:
+        before = version()
+        if before is None:
+            _recover(folder.resolve())
+        try:
+            found = read(folder)
+        except RDESError:
+            if version() == before:
+                raise
+        else:
+            if version() == before:
+                return found
 
 
 def check_writable(target: Path) -> None:
@@ -35,9 +113,13 @@ def check_writable(target: Path) -> None:
         pass
 
 
-def write_text(target: Path, text: str) -> None:
+def write_bytes(target: Path, content: bytes) -> None:
     with atomic(target) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content)
+
+
+def write_text(target: Path, text: str) -> None:
+    write_bytes(target, text.encode())
 
 
 def write_json(target: Path, value: Any) -> None:

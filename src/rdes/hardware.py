@@ -2,11 +2,16 @@
 
 import torch
 
+from rdes.errors import InputError
+
 
 def pick_device(wanted: str = "auto") -> torch.device:
-    if wanted != "auto":
-        return torch.device(wanted)
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if wanted == "auto":
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(0, device=wanted).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise InputError(f'This machine has no device "{wanted}". Set device to auto.') from None
 
 
 def fast_float(device: torch.device) -> str:

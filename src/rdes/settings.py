@@ -61,7 +61,7 @@ class Reasoning(Checked):
     chains: Count = 1
     steps: Count = 2
     max_tokens: Count = 48
-    temperature: Weight = 0.7
+    temperature: float = Field(0.7, ge=0, le=2)
 
 
 class Settings(Checked):

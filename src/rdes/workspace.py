@@ -6,12 +6,18 @@ import subprocess
 from pathlib import Path
 
 from rdes.errors import InputError
-from rdes.files import write_text
+from rdes.files import PARTIAL, write_text
 
 PACKAGE = Path(__file__).resolve().parent
 FILES = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "tasks/*.*", "flows/*.py", "data/example/*")
 EXAMPLE = "  example:\n    source: data/example/support.csv\n"
-EXAMPLE_SIZES = {("train", "budget"): 150, ("train", "batch_episodes"): 4, ("evaluate", "n"): 40}
+EXAMPLE_PARAMS = {
+    ("train", "learners"): "[rdes-b, rdes-ppo, rdes]",
+    ("train", "budget"): "150",
+    ("train", "batch_episodes"): "4",
+    ("evaluate", "methods"): "[zs, fs, top-k, rdes-b, rdes-c, rdes-ppo, no-llm, top-k-hybrid, rdes-untrained, rdes]",
+    ("evaluate", "n"): "40",
+}
 """Small enough for the example to finish in minutes on a laptop."""
 
 GITIGNORE = """\
@@ -54,7 +60,8 @@ def init_workspace(folder: Path) -> None:
 
 
 def _check(folder: Path) -> None:
-    contents = {path.name for path in folder.iterdir()} - {".git", ".DS_Store"} if folder.exists() else set()
+    paths = folder.iterdir() if folder.exists() else ()
+    contents = {path.name for path in paths if path.suffix != PARTIAL} - {".git", ".DS_Store"}
     marks = {
         "dvc.yaml": "python -m tasks.ingest",
         ".gitignore": GITIGNORE.partition("\n")[0],
@@ -79,8 +86,8 @@ def _for_example(params: str) -> str:
     """Edited as text, which keeps the comments. The repository's own datasets become comments too."""
     head, datasets, tail = re.split(r"(?<=^datasets:\n)((?: .*\n)+)", params, flags=re.M)
     params = head + EXAMPLE + re.sub(r"^  (?!#)", "  # ", datasets, flags=re.M) + tail
-    for (section, name), size in EXAMPLE_SIZES.items():
-        params = re.sub(rf"(^{section}:\n(?: .*\n)*?  {name}: )\S+", rf"\g<1>{size}", params, flags=re.M)
+    for (section, name), value in EXAMPLE_PARAMS.items():
+        params = re.sub(rf"(^{section}:\n(?: .*\n)*?  {name}: )(?:\[[^]]*]|\S+)", rf"\g<1>{value}", params, flags=re.M)
     return params
 
 

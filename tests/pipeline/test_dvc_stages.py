@@ -13,7 +13,7 @@ from rdes.model.methods import CURATORS, LEARNERS, METHODS
 from rdes.retrieval.storage import load_index
 from rdes.workspace import PACKAGE, init_workspace
 
-INGEST, FEATURES, TRAIN, EVALUATE, REPORT = STAGES
+CHECK, INGEST, FEATURES, TRAIN, EVALUATE, REPORT = STAGES
 
 
 def test_every_method_is_scored_on_the_same_sample_of_the_test_split(finished):
@@ -55,7 +55,7 @@ def test_git_holds_no_text_of_the_data(finished):
 
 
 def test_an_experiment_with_an_evaluation_setting_trains_nothing_and_shows_in_metrics_and_plots(workspace):
-    assert workspace.stages_run_by("dvc exp run -S evaluate.n=31") == [EVALUATE, REPORT]
+    assert workspace.stages_run_by("dvc exp run -S evaluate.n=31") == [CHECK, EVALUATE, REPORT]
     results = pd.read_csv(workspace.root / "reports/results.csv").set_index("method")
     change = json.loads(workspace.run("dvc metrics diff --json"))["reports/metrics.json"]["tickets.test.fake.fs"]
     assert set(results.n) == {31}
@@ -79,7 +79,7 @@ def test_editing_a_module_reruns_the_stages_that_import_it_and_no_others(workspa
 
     assert stale_after_editing("cli.py") == set()
     assert stale_after_editing("evaluation/report.py") == {REPORT}
-    assert stale_after_editing("rl/ppo.py") == {TRAIN, EVALUATE, REPORT}
+    assert stale_after_editing("rl/ppo.py") == {CHECK, TRAIN, EVALUATE, REPORT}
     assert stale_after_editing("data/benchmarks.py") >= {INGEST}
     assert workspace.stages_run_by("dvc repro ingest") == [INGEST]
 
@@ -105,7 +105,7 @@ def test_shuffling_the_test_labels_changes_no_policy(workspace):
     workspace.export(zip(texts, labels, strict=True))
     assert workspace.stages_run_by("dvc repro train") == [INGEST]
     assert EVALUATE in workspace.stale()
-    assert workspace.stages_run_by("dvc repro --force train") == [INGEST, FEATURES, TRAIN]
+    assert workspace.stages_run_by("dvc repro --force train") == [CHECK, INGEST, FEATURES, TRAIN]
     assert workspace.models() == before
 
 

@@ -6,7 +6,7 @@ import yaml
 from flows.pipeline import Schedule
 from flows.promote import Registry
 from rdes.errors import InputError
-from tasks import params
+from tasks import check, layout, params
 from tasks.evaluate import Evaluate
 from tasks.features import Features
 from tasks.ingest import Dataset
@@ -42,6 +42,28 @@ def test_a_bad_setting_is_named_in_one_line(write, section, change, message):
     with pytest.raises(InputError, match=message) as error:
         params.section(KINDS[section], section)
     assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"evaluate": SHIPPED["evaluate"] | {"m": 3}}, 'under evaluate: There is no setting "m"'),
+        ({"train": SHIPPED["train"] | {"learners": ["rdes"]}}, 'the method aes needs "aes"'),
+        ({"train": SHIPPED["train"] | {"max_text_tokens": 1}}, "max_text_tokens"),
+        ({"llms": SHIPPED["llms"] | {"late": {"concurency": 2}}}, '"concurency". Check its spelling in docs/llms.md'),
+        ({"studies": {"k": {"k": [3, 99]}}}, 'under studies.k: Bad setting "k.1"'),
+        ({"studies": {"k": {"methods": ["best"]}}}, 'There is no method "best"'),
+        ({"studies": None}, '"studies" must map'),
+    ],
+)
+def test_a_mistake_in_any_stages_parameters_stops_the_first_stage(write, change, message):
+    write(SHIPPED | change)
+    with pytest.raises(InputError, match=message):
+        check.main()
+    assert not layout.CHECKED.exists()
+    write(SHIPPED)
+    check.main()
+    assert layout.CHECKED.exists()
 
 
 def test_a_missing_file_section_or_source_is_named(write):

@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rdes.model.methods import CURATORS, LEARNERS, METHODS
+from rdes.model.methods import LEARNERS, METHODS
 from rdes.settings import DEFAULTS
 
 ROOT = Path(__file__).parents[2]
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
 PARAMS = yaml.safe_load((ROOT / "params.yaml").read_text())
-OPTIONAL = ["kp", "l2m", "cot", "sf", "fsc", *CURATORS]
+LAYERS = """errors batching progress hardware limits validation settings files data llm retrieval prompting decision rl
+selection model evaluation classifier integrations workspace commands cli"""
 
 
 def files_of(module):
@@ -56,13 +57,23 @@ def test_training_imports_neither_evaluation_nor_the_command_line():
     assert not [file for file in upstream if "evaluat" in file or "report" in file or "cli" in file]
 
 
+def test_imports_point_one_way():
+    """A part of the package may import only those before it."""
+    order = LAYERS.split()
+    for file in (ROOT / "src/rdes").rglob("*.py"):
+        own = file.relative_to(ROOT / "src/rdes").parts[0].removesuffix(".py")
+        used = {name.split(".")[1] for name in imported_by(file) if name.startswith("rdes.")}
+        assert own == "__init__" or used <= set(order[: order.index(own) + 1]), file
+
+
 def test_the_parameters_spell_out_the_defaults_of_the_library():
     defaults = DEFAULTS.model_dump()
     assert PARAMS["features"] == {name: defaults[name] for name in ("k", "seed", "encoder")}
     assert PARAMS["train"] == defaults["training"] | {
-        "learners": [name for name in LEARNERS if name not in CURATORS],
+        "learners": list(LEARNERS),
         "capped": True,
         "max_text_tokens": DEFAULTS.max_text_tokens,
     }
-    assert PARAMS["evaluate"]["reasoning"] == defaults["reasoning"]
-    assert PARAMS["evaluate"]["methods"] == [name for name in METHODS if name not in OPTIONAL]
+    assert PARAMS["evaluate"]["reasoning"] == defaults["reasoning"] | {"max_tokens": 32}
+    assert PARAMS["evaluate"]["methods"] == list(METHODS)
+    assert set(PARAMS["datasets"]) == {pin.stem for pin in (ROOT / "src/rdes/data/pins").iterdir()}

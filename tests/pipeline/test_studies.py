@@ -3,7 +3,6 @@ import json
 import pandas as pd
 import pytest
 import yaml
-from tiny_workspace import STAGES
 
 from rdes.errors import InputError
 from tasks import study
@@ -26,7 +25,7 @@ def test_studies_add_to_the_main_run_and_a_datasets_limits_hold(workspace):
         studies=STUDIES,
     )
     stages = workspace.stages_run_by("dvc repro")
-    assert {f"study@{name}" for name in STUDIES} < set(stages) and STAGES[1] not in stages
+    assert {f"study@{name}" for name in STUDIES} < set(stages) and "features@tickets" not in stages
 
     results = pd.read_csv(workspace.root / "reports/results.csv", keep_default_na=False)
     assert set(results.n) == {5} and set(results.method[results.study == "plain"]) == {"rdes-b"}

@@ -6,7 +6,7 @@ import yaml
 from tiny_workspace import Workspace
 
 from rdes.errors import InputError
-from rdes.workspace import EXAMPLE_SIZES, PACKAGE, init_workspace
+from rdes.workspace import EXAMPLE_PARAMS, PACKAGE, init_workspace
 
 ROOT = Path(__file__).parents[2]
 
@@ -27,8 +27,8 @@ def test_a_workspace_has_the_same_pipeline_pointed_at_the_example(fresh):
         assert (fresh.root / name).read_bytes() == (ROOT / name).read_bytes()
     expected = yaml.safe_load((ROOT / "params.yaml").read_text())
     expected["datasets"] = {"example": {"source": "data/example/support.csv"}}
-    for (section, name), size in EXAMPLE_SIZES.items():
-        expected[section][name] = size
+    for (section, name), value in EXAMPLE_PARAMS.items():
+        expected[section][name] = yaml.safe_load(value)
     assert yaml.safe_load((fresh.root / "params.yaml").read_text()) == expected
     assert list(expected["llms"]) == ["smollm2-360m"]
     assert fresh.run("git log --format=%s") == "Start an RDES workspace\n"
@@ -72,6 +72,12 @@ def test_running_it_again_mends_the_link_and_keeps_every_edit(fresh):
     init_workspace(fresh.root)
     assert link.resolve() == PACKAGE
     assert [path.read_text() for path in edited] == ["# mine\n"] * 3
+
+
+def test_an_init_that_was_killed_in_its_first_file_can_be_run_again(fresh):
+    (fresh.root / "..gitignore.abcdefgh.partial/new").mkdir(parents=True)
+    init_workspace(fresh.root)
+    assert (fresh.root / "dvc.yaml").exists() and not list(fresh.root.glob("*.partial"))
 
 
 def test_the_upgrade_step_renews_the_pipeline(fresh):

@@ -23,7 +23,7 @@ PATIENCE = 900
 LABELS = sorted(set(EXAMPLE.labels))[:8]
 ROWS = [row for row in zip(EXAMPLE.texts, EXAMPLE.labels, strict=True) if row[1] in LABELS]
 FIRST_ROWS = ROWS[:150]
-STAGES = ["ingest@tickets", "features@tickets", "train@tickets-fake", "evaluate@tickets-fake", "report"]
+STAGES = ["check", "ingest@tickets", "features@tickets", "train@tickets-fake", "evaluate@tickets-fake", "report"]
 
 
 def free_port():

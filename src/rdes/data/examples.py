@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from rdes.data.headers import LABEL_NAMES, TEXT_NAMES, fold
 from rdes.data.tables import read_chunks
 from rdes.data.terminal import one_line
 from rdes.errors import InputError
+from rdes.limits import check_lengths, check_rows
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,11 @@ class Examples:
     def __len__(self) -> int:
         return len(self.texts)
 
+    def spelt_as(self, labels: Collection[str]) -> "Examples":
+        """With a model's own spellings, such as 2.0, for the labels that reading a file has made plain."""
+        own = {_label(label): label for label in labels} | {label: label for label in labels}
+        return replace(self, labels=[own.get(label, label) for label in self.labels])
+
     def where(self, keep: Iterable[bool], *, skipped: int = 0) -> "Examples":
         keep = list(keep)
         solutions = self.solutions and list(compress(self.solutions, keep))
@@ -50,10 +56,13 @@ def read_examples(
     """
     texts: list[str] = []
     labels: list[str] = []
+    rows = 0
     for frame in read_chunks(path, expect=[name for name in (text_column, label_column) if name]):
         text, label = _text_and_label_columns(frame, path, text_column, label_column)
         texts += [cell.strip() for cell in (map(cell_text, frame[text]) if verbatim else cell_texts(frame[text]))]
         labels += _cell_labels(frame[label], path)
+        check_rows(rows := rows + sum(map(bool, labels[-len(frame) :])))
+    check_lengths(texts)
     if not texts:
         raise InputError(f"{path} has a header and no rows. Add a row for each text.")
     complete = [bool(text and label) for text, label in zip(texts, labels, strict=True)]
@@ -93,7 +102,11 @@ def _cell_labels(series: pd.Series, path: Path) -> list[str]:
     cells = series.tolist()
     if any(isinstance(cell, list | dict) for cell in cells):
         raise InputError(f'{path}: "{one_line(str(series.name))}" holds lists or objects. Give each text one label.')
-    return [WHOLE_NUMBER.sub(r"\1", _value(cell_text(cell))) for cell in cells]
+    return [_label(cell_text(cell)) for cell in cells]
+
+
+def _label(text: str) -> str:
+    return WHOLE_NUMBER.sub(r"\1", _value(text))
 
 
 def _warn_of_doubtful_labels(labels: list[str], path: Path) -> None:

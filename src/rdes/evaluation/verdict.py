@@ -141,10 +141,11 @@ def compared(model: Model) -> dict[str, str]:
 
 def evaluate(model: Model, examples: Examples, meter: Meter, observer: Observer = SILENT) -> Evaluation:
     """The model's own method goes first, so that a short budget costs the controls and not the verdict."""
+    known = set(model.index.pool.labels)
+    examples = examples.spelt_as(model.index.pool.labels)
     runs = {
         name: replace(run_method(model, key, examples, meter, observer), method=name)
         for name, key in compared(model).items()
     }
-    known = set(model.index.pool.labels)
     unknown = sum(label not in known for label in examples.labels)
     return Evaluation(runs, model.calibrated, model.settings.threshold, model.notes, unknown)

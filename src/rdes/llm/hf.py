@@ -13,7 +13,7 @@ import torch
 import transformers
 
 from rdes.batching import batches
-from rdes.errors import LLMError
+from rdes.errors import LLMError, loading
 from rdes.hardware import fast_float, has_fast_int8, pick_device
 from rdes.llm.base import Finished, Reply, Request
 from rdes.llm.int8 import to_int8
@@ -47,10 +47,8 @@ class TransformersLLM:
     @contextmanager
     def _loading(self) -> Iterator[dict[str, Any]]:
         transformers.logging.disable_progress_bar()
-        try:
+        with loading(self.settings.name, LLMError):
             yield {"revision": self.settings.revision, "trust_remote_code": False}
-        except (OSError, ValueError) as error:
-            raise LLMError(f'Cannot load the model "{self.settings.name}": {str(error).splitlines()[0]}') from error
 
     @cached_property
     def config(self) -> Any:

@@ -13,6 +13,7 @@ BACKENDS = ("hf", "openai", "vllm")
 
 class LLMSettings(Checked):
     model_config = ConfigDict(hide_input_in_errors=True)  # a refused address may hold a password
+    page = "docs/llms.md"
 
     spec: str = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
     context_length: int = Field(4096, ge=64)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rdes.errors import InputError
+from rdes.limits import check_lengths
 
 
 def _column(values: Any, name: str) -> list[Any]:
@@ -30,6 +31,7 @@ def as_texts(texts: Any) -> list[str]:
     for row, cell in enumerate(cells):
         if not isinstance(cell, str):
             raise InputError(f"Text {row} has the type {type(cell).__name__}. Texts must be strings.")
+    check_lengths(cells)
     return [cell.encode(errors="replace").decode().strip() for cell in cells]
 
 

@@ -48,6 +48,11 @@ class Method:
     bare: bool = False
     """Its demonstrations leave out the worked solutions that a pool may have."""
 
+    @property
+    def asks_as_it_selects(self) -> bool:
+        """The paper's policies see the LLM's answer after each demonstration."""
+        return self.selector is learned and self.preset == "paper"
+
     def look_up(self, model: Model, texts: Sequence[str]) -> Inputs:
         """A method that leaves the answer to the LLM gets no help from the prior in its candidates either."""
         return (model.index.ranked_by_similarity() if self.decider is llm_alone else model.index).look_up(texts)
@@ -60,10 +65,10 @@ class Method:
         return [prompter.prompt(text, rows, exact=exact) for text, rows in zip(inputs.texts, chosen, strict=True)]
 
     def answer(self, model: Model, texts: Sequence[str], meter: Meter) -> list[Answer]:
-        if self.selector is learned and meter.budget is not None:
+        if self.asks_as_it_selects and meter.budget is not None:
             # Episodes move together, so a batch that the budget cannot finish would spend it and answer nothing.
             affordable = (meter.budget - meter.usage.llm_calls) // model.preset(meter).calls_per_episode
-            if 0 < affordable < len(texts) and self.decider is llm_alone:
+            if 0 < affordable < len(texts):
                 return self.answer(model, texts[:affordable], meter) + self.answer(model, texts[affordable:], meter)
         inputs = self.look_up(model, texts)
         ask = partial(self.strategy, meter=meter, settings=model.settings)

@@ -1,5 +1,6 @@
 """A model as one movable folder. It holds the pool's texts, and neither code nor credentials."""
 
+import hashlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from safetensors import SafetensorError
 
 from rdes.decision.combination import Combination
 from rdes.errors import InputError
-from rdes.files import atomic, read_json, write_json, write_text
+from rdes.files import atomic, read_folder, read_json, write_json, write_text
 from rdes.llm import LLMSettings, Usage
 from rdes.model.model import Model
 from rdes.retrieval.storage import INDEX_FILES, load_index, read_arrays, save_index, write_arrays
@@ -34,6 +35,11 @@ def check_destination(folder: Path) -> None:
     raise InputError(f"{folder} is a file, and a model is a folder. Choose another path.")
 
 
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> None:
     """`classes` are the caller's own values for the pool's labels, which may not be strings."""
     check_destination(folder)
@@ -57,17 +63,26 @@ def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> 
             "usage": asdict(model.usage),
             "notes": model.notes,
             "curve": model.curve,
+            "sha256": {name: _digest(draft / name) for name in (POLICY, *INDEX_FILES) if (draft / name).exists()},
         }
         write_json(draft / HEADER, header)
 
 
 def load_model(folder: Path) -> tuple[Model, list[Any]]:
+    """The model, and the caller's own values for its labels."""
+    return read_folder(folder, _read)
+
+
+def _read(folder: Path) -> tuple[Model, list[Any]]:
     if not (folder / HEADER).is_file():
         raise InputError(f"{folder} is not an RDES model: it has no {HEADER}. Make one with `rdes fit`.")
     try:
         header = read_json(folder / HEADER)
         if header["format"] > FORMAT:
             raise InputError(f"{folder} has format {header['format']}, from a newer RDES. Upgrade RDES to open it.")
+        for name in (POLICY, *INDEX_FILES):
+            if name in header.get("sha256", ()) and _digest(folder / name) != header["sha256"][name]:
+                raise ValueError(f"{name} is not as it was saved")
         model = Model(
             settings=Settings.parse(header["settings"]),
             index=load_index(folder),

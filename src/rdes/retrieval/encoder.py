@@ -1,8 +1,7 @@
 """Texts as a sentence encoder's embeddings."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rdes.errors import InputError
+from rdes.errors import InputError, loading
 from rdes.files import read_json
 from rdes.progress import SILENT, Observer
 
@@ -49,14 +48,6 @@ def encoder_for(wanted: str | None, texts: Sequence[str]) -> str | None:
     return name
 
 
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise InputError(f'Cannot load the encoder "{name}": {str(error).splitlines()[0]}') from error
-
-
 def packed_parts(name: str) -> tuple[dict[str, Any], dict[str, Any], Any]:
     """The arguments of `PackedEncoder`."""
     import torch
@@ -64,12 +55,12 @@ def packed_parts(name: str) -> tuple[dict[str, Any], dict[str, Any], Any]:
     from safetensors.torch import load_file
     from tokenizers import Tokenizer
 
-    with _loading(name):
+    with loading(name, InputError):
         config, weights, rules = (Path(hf_hub_download(name, file)) for file in FILES)
-    tokenizer = Tokenizer.from_file(str(rules))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(PACKED[name])
-    return read_json(config), load_file(weights, "cuda" if torch.cuda.is_available() else "cpu"), tokenizer
+        tokenizer = Tokenizer.from_file(str(rules))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(PACKED[name])
+        return read_json(config), load_file(weights, "cuda" if torch.cuda.is_available() else "cpu"), tokenizer
 
 
 def _packed(name: str, tuned: dict[str, np.ndarray]) -> Encode:
@@ -85,7 +76,7 @@ def _any(name: str) -> Encode:
     from sentence_transformers import SentenceTransformer
 
     transformers.logging.disable_progress_bar()
-    with _loading(name):
+    with loading(name, InputError):
         model: Any = SentenceTransformer(name, trust_remote_code=False, model_kwargs={"use_safetensors": True})
     return partial(model.encode, batch_size=64, normalize_embeddings=True, show_progress_bar=False)
 

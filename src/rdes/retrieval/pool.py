@@ -8,6 +8,7 @@ import numpy as np
 
 from rdes.data.duplicates import near_duplicate_groups
 from rdes.errors import InputError
+from rdes.limits import check_labels, check_rows
 
 FOLDS = 5
 FEWEST_EXAMPLES = 3
@@ -40,8 +41,11 @@ class Pool:
     def of(cls, texts: Sequence[str], labels: Sequence[str], solutions: Sequence[str] | None = None) -> "Pool":
         """A row that is repeated counts once, so that no prompt shows it twice."""
         names = sorted(set(labels))
+        check_rows(len(texts))
+        check_labels(len(names))
         if len(names) < 2:
-            raise InputError(f"The examples have {len(names)} distinct label. A classifier needs at least two.")
+            found = "All examples have the same label" if names else "There are no examples"
+            raise InputError(f"{found}. A classifier needs at least two labels.")
         if len({flatten(name) for name in names}) < len(names):
             raise InputError("Two labels differ only in their spaces or line breaks. Spell each label one way.")
         place = {name: i for i, name in enumerate(names)}

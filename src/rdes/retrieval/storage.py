@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import scipy.sparse as sp
 from safetensors.numpy import load, save
 
-from rdes.files import read_json, write_json
+from rdes.files import read_json, write_bytes, write_json
 from rdes.retrieval.candidates import Inputs
 from rdes.retrieval.encoder import Encoder
 from rdes.retrieval.index import HeldOut, Index, Recipe
@@ -27,7 +27,7 @@ INDEX_FILES = (
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    path.write_bytes(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
+    write_bytes(path, save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
