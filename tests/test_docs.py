@@ -8,12 +8,18 @@ import pytest
 from pydantic import BaseModel
 from scripted import EXAMPLE, SMALL_MODEL, ScriptedLLM, majority
 
+from flows.pipeline import Schedule
+from flows.promote import Registry
 from rdes import RDESClassifier
 from rdes.data.examples import Examples
 from rdes.evaluation.run import run_method
-from rdes.llm import Meter
+from rdes.llm import LLMSettings, Meter
 from rdes.model.methods import METHODS
-from rdes.settings import DEFAULTS, Annealing
+from rdes.settings import DEFAULTS, Annealing, Training
+from tasks.evaluate import Evaluate
+from tasks.ingest import Dataset
+from tasks.study import Study
+from tasks.train import Train
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,6 +39,30 @@ def test_every_setting_is_documented_with_its_default():
             value = ", ".join(f"{part} {number:g}" for part, number in value)
         assert documented.pop(name).replace("`", "") == ("none" if value in (None, {}) else str(value))
     assert not documented
+
+
+def test_the_settings_of_llms_and_of_the_pipeline_are_documented_once():
+    def rows(page):
+        return re.findall(r"`(?:\w+\.)*(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.M)))
+
+    pipeline = (ROOT / "docs/pipeline.md").read_text()
+    parameters, studies = (pipeline.split(f"## {title}\n")[1].split("## ")[0] for title in ("Parameters", "Studies"))
+    own = [name for kind in (Dataset, Train, Evaluate, Schedule, Registry) for name in kind.model_fields]
+    shared = {"instruction", "descriptions", "max_text_tokens", "reasoning", *Training.model_fields}
+    assert sorted(rows(parameters)) == sorted(name for name in own if name not in shared)
+    assert sorted(rows(studies)) == sorted(Study.model_fields)
+    llms = (ROOT / "docs/llms.md").read_text().split("## Settings\n")[1]
+    assert sorted(rows(llms)) == sorted(LLMSettings.model_fields)
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+    assert all(f"(docs/{page.name})" in (ROOT / "README.md").read_text() for page in ROOT.glob("docs/*.md"))
 
 
 def test_every_method_is_documented():

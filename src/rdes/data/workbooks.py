@@ -78,7 +78,7 @@ def _unmerged(sheet: CalamineSheet, below: int) -> Iterator[Record]:
 
 
 def _records(sheet: CalamineSheet) -> Iterator[Record]:
-    rows = sheet.iter_rows(preserve_errors=True) if sheet.height else []
+    rows: Iterable[Sequence[object]] = sheet.iter_rows(preserve_errors=True) if sheet.height else []
     return ((line, [_as_typed(cell) for cell in row]) for line, row in enumerate(rows, 1))
 
 
