@@ -77,6 +77,7 @@ stages:
         - tasks/layout.py
         - tasks/params.py
         - src/rdes/__init__.py
+        - src/rdes/batching.py
         - src/rdes/data/__init__.py
         - src/rdes/data/benchmarks.py
         - src/rdes/data/cells.py

@@ -1,5 +1,7 @@
 """Offer each trained model to MLflow's registry, where it becomes the champion if it is no worse."""
 
+from typing import Literal
+
 from rdes.data.ingest import read_split
 from rdes.errors import InputError
 from rdes.integrations.mlflow_gate import Gate, Verdict
@@ -7,9 +9,9 @@ from rdes.integrations.mlflow_registry import register
 from tasks import command, layout, params
 
 
-class Registry(Gate):
+class Registry(params.Section, Gate):
     enabled: bool
-    learner: str
+    learner: Literal["rdes", "rdes-b", "rdes-ppo"]
 
 
 def settings() -> Registry:

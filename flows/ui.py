@@ -4,7 +4,7 @@ import os
 import sys
 
 from flows.servers import HOST, local_server
-from rdes.integrations.mlflow_tracking import client, is_local, store
+from rdes.integrations.mlflow_tracking import client, is_local, plain_errors, store
 from tasks import command
 
 VIEW = "workflowType=machine_learning"
@@ -14,7 +14,8 @@ VIEW = "workflowType=machine_learning"
 def main(port: int = 5000) -> None:
     if not is_local():
         return command.say("The runs go to the server that MLFLOW_TRACKING_URI names. Open that in a browser.")
-    experiments = client().search_experiments(filter_string="name LIKE 'rdes/%'", order_by=["name"])
+    with plain_errors():
+        experiments = client().search_experiments(filter_string="name LIKE 'rdes/%'", order_by=["name"])
     os.environ.setdefault("MLFLOW_ENABLE_AI_GATEWAY", "false")
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # several processes that nothing here needs
     arguments = ["server", "--backend-store-uri", store(), "--no-serve-artifacts", "--workers", "1"]

@@ -11,11 +11,13 @@ from tasks.models import llm_settings
 def main() -> None:
     for dataset in params.names("datasets"):
         params.section(ingest.Dataset, "datasets", dataset)
+    chosen = params.section(evaluate.Evaluate, "evaluate")
     for llm in params.names("llms"):
-        llm_settings(llm)
+        if chosen.reasoning.max_tokens > llm_settings(llm).context_length // 2:
+            raise InputError(f"params.yaml: evaluate.reasoning.max_tokens is over half of {llm}'s context_length.")
     params.section(Features, "features")
     learners = [None, *params.section(train.Train, "train").learners]
-    for method in params.section(evaluate.Evaluate, "evaluate").methods:
+    for method in chosen.methods:
         if (learner := METHODS[method].learner) not in learners:
             raise InputError(f'params.yaml: the method {method} needs "{learner}". Add it to train.learners.')
     for name in params.names("studies") if params.value("studies") != {} else ():

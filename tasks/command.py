@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable
 
-from rdes.errors import RDESError
+from rdes.errors import OUT_OF_MEMORY, RDESError
 
 
 def say(message: str) -> None:
@@ -24,5 +24,7 @@ def run(main: Callable[..., object]) -> None:
         main(**vars(parser.parse_args()))
     except (RDESError, OSError) as error:
         sys.exit(str(error))
+    except MemoryError:
+        sys.exit(OUT_OF_MEMORY)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -3,13 +3,13 @@
 import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from rdes.data.examples import Examples
 from rdes.data.ingest import read_split
@@ -29,19 +29,20 @@ from rdes.settings import Count, Reasoning
 from tasks import command, layout, params
 from tasks.models import facts, llm_settings, untrained
 
+Methods = Annotated[
+    list[str],
+    Field(min_length=1),
+    AfterValidator(lambda names: [name for name in dict.fromkeys(names) if method_named(name)]),
+]
+
 
 class Evaluate(params.Section):
-    methods: list[str] = Field(min_length=1)
-    splits: list[Literal["test", "challenge"]]
+    methods: Methods
+    splits: list[Literal["test", "challenge"]] = Field(min_length=1)
     n: Count | None
     seed: int = Field(ge=0)
     remote_budget: int = Field(ge=0)
     reasoning: Reasoning
-
-    @field_validator("methods")
-    @classmethod
-    def _exist(cls, methods: list[str]) -> list[str]:
-        return [name for name in dict.fromkeys(methods) if method_named(name)]
 
 
 def samples(dataset: str, chosen: Evaluate) -> dict[str, Examples]:
@@ -74,7 +75,7 @@ def estimate(models: dict[str, Model], inputs: dict[str, Examples], llm: LLMSett
     parts = [
         estimate_answers(model, _asking(METHODS[name], model), texts, len(texts)) for name, model in models.items()
     ]
-    total = Usage(*map(sum, zip(*map(astuple, parts), strict=True)))
+    total = sum(parts, Usage())
     command.say(f"Evaluating {len(models)} methods on {len(texts):,} inputs. {describe(total, llm, budget)}")
 
 

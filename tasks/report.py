@@ -32,7 +32,7 @@ def experiments() -> Iterator[Experiment]:
         training = read_json(layout.training(dataset, llm))
         yield from _by_split(layout.runs(dataset, llm), None, dataset=dataset, llm=llm, training=training, **usual)
     for study in params.value("studies"):
-        for folder in sorted(layout.study(study).iterdir()):
+        for folder in sorted(layout.study(study).glob("[0-9]*")):
             yield from _by_split(folder, study, **read_json(folder / layout.CELL))
 
 

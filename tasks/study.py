@@ -26,7 +26,7 @@ class Study(params.Section):
 
     datasets: list[str] | None = Field(None, min_length=1)
     llms: list[str] | None = Field(None, min_length=1)
-    methods: list[str] | None = Field(None, min_length=1)
+    methods: evaluate.Methods | None = None
     k: list[K] | None = Field(None, min_length=1)
     seeds: list[Seed] | None = Field(None, min_length=1)
     diversity: bool = True
@@ -75,7 +75,7 @@ def _run(cell: dict[str, Any], chosen: evaluate.Evaluate, folder: Path, llms: di
 def plan(name: str) -> tuple[list[dict[str, Any]], evaluate.Evaluate]:
     """The study's cells, and what each evaluates."""
     study, chosen = params.section(Study, "studies", name), params.section(evaluate.Evaluate, "evaluate")
-    chosen = evaluate.Evaluate.parse(chosen.model_dump() | {"methods": study.methods or chosen.methods})
+    chosen = chosen.model_copy(update={"methods": study.methods or chosen.methods})
     if study.trained_with or not study.diversity:
         if not (learned := [method for method in chosen.methods if METHODS[method].learner]):
             raise InputError(f"params.yaml: the study {name} changes the training, and none of its methods is trained.")

@@ -18,7 +18,7 @@ from scripted import EXAMPLE, knowing, read_prompt
 
 from rdes import RDESClassifier
 from rdes.cli import main
-from rdes.limits import MOST_CHARACTERS
+from rdes.limits import LONGEST_TEXT
 
 TABLE = pd.DataFrame({"Message": EXAMPLE.texts, "Category": EXAMPLE.labels})
 KNOWING = knowing(EXAMPLE.texts, EXAMPLE.labels)
@@ -242,9 +242,9 @@ def test_a_label_that_the_pool_lacks_counts_as_wrong_and_is_mentioned(rdes, tmp_
 
 @pytest.mark.parametrize("command", ["predict", "evaluate"])
 def test_a_text_past_the_limit_in_the_last_row_is_refused_before_any_call(command, rdes, server, tmp_path):
-    texts = [*EXAMPLE.texts[400:] * 40, "a" * (MOST_CHARACTERS + 1)]
+    texts = [*EXAMPLE.texts[400:] * 40, "a" * (LONGEST_TEXT + 1)]
     pd.DataFrame({"text": texts, "label": "x"}).to_parquet(tmp_path / "in.parquet")
-    assert "at most 1,000,000" in rdes(command, "model", tmp_path / "in.parquet", code=1).err
+    assert "data row 5121 has 1,000,001 characters" in rdes(command, "model", tmp_path / "in.parquet", code=1).err
     assert not server.bodies
 
 
@@ -279,7 +279,8 @@ def test_a_key_reaches_neither_model_nor_cache_nor_log(rdes, tmp_path, monkeypat
         ("fit train.csv --out m --llm gpt-4", "must be hf:"),
         ("fit train.csv --out m --set training.discount=2", "training.discount"),
         ("fit train.csv --out m --set nonsense", "must look like"),
-        ("fit train.csv --out .", "not part of an RDES model"),
+        ("fit train.csv --out .", "the working directory"),
+        ("fit train.csv --out cache", "not part of an RDES model"),
         ("predict cache test.xlsx", "not an RDES model"),
         ("predict model test.xlsx --out test.xlsx", "never overwritten"),
         ("predict model test.xlsx --out model/out.csv", "inside the model"),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from scripted import SMALL_MODEL, ScriptedLLM, majority
 
 from rdes import RDESClassifier, RDESError
 from rdes.llm import LLMSettings, Request, complete, connect
+from rdes.model.storage import HEADER
 from rdes.retrieval import encoder
 
 POOL = ["red apple", "green apple", "ripe banana", "banana split"], [*"aabb"]
@@ -28,12 +30,46 @@ def edit(path, change):
 
 
 def test_one_changed_bit_in_any_data_file_is_noticed(folder):
-    for file in sorted(set(folder.glob("[!.]*")) - {folder / "rdes-model.json"}):
+    for file in sorted(set(folder.glob("[!.]*")) - {folder / HEADER}):
         whole = file.read_bytes()
         file.write_bytes(whole[:-3] + bytes([whole[-3] ^ 1]) + whole[-2:])
         with pytest.raises(RDESError, match=f"is damaged .{file.name} is not as it was saved"):
             RDESClassifier.load(folder, llm=ScriptedLLM(majority))
         file.write_bytes(whole)
+
+
+@pytest.mark.parametrize(
+    "change", [{"classes": ["a", "c"]}, {"has_policy": True}, {"calibrated": None}, {"llm": {"x": 1}}]
+)
+def test_a_changed_header_is_damage(change, folder):
+    edit(folder / HEADER, lambda header: header.update(change))
+    with pytest.raises(RDESError, match="is damaged"):
+        RDESClassifier.load(folder, llm=ScriptedLLM(majority))
+
+
+def test_a_model_that_lost_its_header_can_be_fitted_again(folder):
+    model = RDESClassifier.load(folder, llm=ScriptedLLM(majority))
+    (folder / HEADER).unlink()
+    model.save(folder)
+    assert (folder / HEADER).exists()
+
+
+def test_settings_that_were_saved_before_their_limits_open(folder):
+    def without_limits(header):
+        header["settings"]["reasoning"]["temperature"] = header["settings"]["training"]["ppo"]["learning_rate"] = 3
+        del header["sha256"]
+
+    edit(folder / HEADER, without_limits)
+    assert RDESClassifier.load(folder, llm=ScriptedLLM(majority)).predict(["red apple"]) == ["a"]
+
+
+def test_two_savers_and_a_reader_do_not_trouble_each_other(folder):
+    def again(_):
+        RDESClassifier.load(folder, llm=ScriptedLLM(majority)).save(folder)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(again, range(60)))
+    assert list(folder.parent.iterdir()) == [folder]
 
 
 def test_neither_an_encoder_nor_an_llm_that_a_model_names_runs_code_from_its_folder(folder, tmp_path):
@@ -71,5 +107,5 @@ def test_a_damaged_download_of_the_encoder_says_how_to_renew_it(cut, tmp_path, m
 def test_damaged_weights_of_the_llm_are_named(tmp_path):
     files = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
     cut_copy(SMALL_MODEL.removeprefix("hf:"), files, "model.safetensors", tmp_path)
-    with pytest.raises(RDESError, match="if its download is damaged"):
+    with pytest.raises(RDESError, match="its files are whole"):
         complete(connect(LLMSettings(spec=f"hf:{tmp_path}")), [Request("Classify.", "Text: a")])

@@ -58,6 +58,7 @@ def test_a_kill_at_any_step_leaves_the_old_or_the_new_and_no_draft_outlives_the_
             break
         vanished += not folder.exists()
         seen.add(tuple(read_folder(folder, read)))
+        assert not list(tmp_path.glob(".*/*/*"))
     assert seen == {("old", "old"), ("new", "new")} and vanished
 
 
@@ -65,6 +66,14 @@ def test_a_write_without_room_is_named_and_leaves_the_old(tmp_path):
     write(tmp_path / "out", "old")
     assert f"Cannot write {tmp_path / 'out'}: File too large" in writer(tmp_path / "out", room=1).stderr
     assert read(tmp_path / "out") == ["old", "old"] and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_read_only_output_is_refused_and_the_longest_name_works(tmp_path, monkeypatch):
+    write(folder := tmp_path / ("x" * 255), "old")
+    monkeypatch.setattr("os.access", lambda *_: False)  # root may write anywhere
+    with pytest.raises(InputError, match="read-only"):
+        write(folder, "new")
+    assert read(folder) == ["old", "old"]
 
 
 def test_another_error_is_not_taken_for_a_full_disk(tmp_path):

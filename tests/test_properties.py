@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scripted import ScriptedLLM, majority
 
 from rdes import RDESClassifier, RDESError
-from rdes.limits import MOST_CHARACTERS, MOST_LABELS, MOST_ROWS
+from rdes.limits import LONGEST_TEXT, MOST_LABELS, MOST_ROWS
 from rdes.llm import CachedLLM
 from rdes.retrieval.pool import flatten
 
@@ -80,7 +80,7 @@ def test_a_cold_and_a_warm_cache_give_the_same_model(tmp_path, pool, options):
     [
         (MOST_ROWS + 1, 2, 1, "more than 500,000 labelled texts"),
         (MOST_LABELS + 1, MOST_LABELS + 1, 1, "5,001 distinct labels"),
-        (2, 2, MOST_CHARACTERS + 1, "1,000,001 characters"),
+        (2, 2, LONGEST_TEXT + 1, "1,000,001 characters"),
     ],
 )
 def test_past_a_limit_nothing_is_indexed(rows, labels, length, message, monkeypatch):

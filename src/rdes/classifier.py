@@ -159,6 +159,9 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def resolved_settings(self) -> Settings:
+        for name in ("settings", "descriptions"):
+            if getattr(self, name) is not None and not hasattr(getattr(self, name), "items"):
+                raise InputError(f'"{name}" must be a mapping, such as a dict.')
         values = dict(self.settings or {})
         if not isinstance(training := values.get("training", {}), dict):
             raise InputError('"training" is a group of settings. Name one of them, such as training.discount.')

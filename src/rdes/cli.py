@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from rdes.data.terminal import one_line
-from rdes.errors import RDESError
+from rdes.errors import OUT_OF_MEMORY, RDESError
 
 FILES = "a CSV, TSV, JSON Lines, Parquet or xlsx file"
 EPILOG = """\
@@ -138,6 +138,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough; Python would complain again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except MemoryError:
+        print(f"rdes: {OUT_OF_MEMORY}", file=sys.stderr)
+        return 1
     except (RDESError, OSError) as error:
         print(f"rdes: {one_line(str(error), 1000)}", file=sys.stderr)
         return 1

@@ -19,7 +19,7 @@ from rdes.data.tables import read_chunks
 from rdes.data.terminal import one_line, printable
 from rdes.errors import InputError
 from rdes.evaluation import verdict
-from rdes.files import check_writable
+from rdes.files import check_writable, real
 from rdes.limits import check_lengths
 from rdes.llm import LLMSettings, Meter, Usage
 from rdes.model.estimate import describe, estimate_answers, estimate_training
@@ -86,7 +86,7 @@ def _announce(
 
 
 def _check_output(target: Path, arguments: Namespace) -> None:
-    if arguments.model.resolve() in target.resolve().parents:
+    if real(arguments.model) in real(target).parents:
         raise InputError(f"{target} is inside the model's folder, which the next `rdes fit` replaces. Choose another.")
     if target.exists() and target.samefile(arguments.table):
         raise InputError(f"{target} is the input, which is never overwritten. Choose another file.")
@@ -119,7 +119,6 @@ def fit(arguments: Namespace) -> int:
     classifier = RDESClassifier(llm, settings=values, **options)
     settings, llm_settings = classifier.resolved_settings(), _llm_of(classifier)
     check_destination(arguments.out)
-    check_writable(arguments.out)
     examples = _labelled(arguments)
     if arguments.dry_run or llm_settings.remote:
         usage = estimate_training(Pool.of(examples.texts, examples.labels), settings, llm_settings.context_length)
@@ -140,9 +139,11 @@ def predict(arguments: Namespace) -> int:
         _check_output(arguments.out, arguments)
 
     def chunks() -> Iterator[tuple[pd.DataFrame, list[str]]]:
+        before = 0
         for frame in read_chunks(arguments.table, expect=[arguments.text_column] if arguments.text_column else []):
             texts = cell_texts(frame[text_column(frame, arguments.table, arguments.text_column)])
-            check_lengths(texts)
+            check_lengths(texts, f"{arguments.table}, data row", before + 1)
+            before += len(texts)
             yield frame, texts
 
     preview = (texts for _, texts in chunks())
@@ -195,7 +196,7 @@ def evaluate(arguments: Namespace) -> int:
     from rdes.evaluation.page import write_page
 
     classifier, examples = _load(arguments), _labelled(arguments)
-    report = arguments.report or Path(f"{arguments.model.resolve()}-report.html")
+    report = arguments.report or Path(f"{real(arguments.model)}-report.html")
     _check_output(report, arguments)
     meter, llm = classifier.meter(arguments.budget), _llm_of(classifier)
     model = classifier.current_model()

@@ -3,7 +3,10 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
+
+OUT_OF_MEMORY = "Out of memory. Use fewer rows or labels, or a smaller LLM."
 
 
 class RDESError(Exception):
@@ -25,10 +28,9 @@ def loading(name: str, kind: type[RDESError]) -> Iterator[None]:
         yield
     except Exception as error:
         reason = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        raise kind(
-            f'Cannot load the model "{name}": {reason}. Check its name, or if its download is damaged, '
-            f"run: hf cache rm model/{name}"
-        ) from error
+        advice = f"Check its name, or if its download is damaged, run: hf cache rm model/{name}"
+        advice = "Check that its files are whole." if Path(name).is_dir() else advice
+        raise kind(f'Cannot load the model "{name}": {reason}. {advice}') from error
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-from rdes.errors import RDESError
+from rdes.errors import InputError, RDESError
 
 T = TypeVar("T")
 
@@ -28,11 +29,12 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder. It becomes `target` only if the block ends well."""
-    target = target.resolve()
+    target = real(target)
+    _check_replaceable(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         _recover(target)
-        scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=PARTIAL, dir=target.parent))
+        scratch = Path(tempfile.mkdtemp(prefix=_prefix(target), suffix=PARTIAL, dir=target.parent))
         with FileLock(scratch / "lock"):
             try:
                 (scratch / "new").mkdir()
@@ -45,6 +47,21 @@ def atomic(target: Path) -> Iterator[Path]:
         if error.errno not in NO_ROOM or any(folder.suffix == PARTIAL for folder in target.parents):
             raise
         raise RDESError(f"Cannot write {target}: {os.strerror(error.errno)}. Make room and run again.") from error
+
+
+def real(path: Path) -> Path:
+    """Unlike `Path.resolve`, it leaves a loop of links to fail as any other bad path does."""
+    return Path(os.path.realpath(path))
+
+
+def _prefix(target: Path) -> str:
+    """Short enough for a file's name, however long the target's is."""
+    return f".{target.name}." if len(target.name) < 50 else f".{zlib.crc32(os.fsencode(target.name))}."
+
+
+def _check_replaceable(target: Path) -> None:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"{target} is read-only. Choose another path, or allow writing to it.")
 
 
 def _flush(draft: Path) -> None:
@@ -77,7 +94,7 @@ def _clear(scratch: Path, target: Path) -> None:
 
 
 def _recover(target: Path) -> None:
-    for scratch in target.parent.glob(f".{glob.escape(target.name)}.????????{PARTIAL}"):
+    for scratch in target.parent.glob(f"{glob.escape(_prefix(target))}????????{PARTIAL}"):
         with suppress(Timeout, OSError):
             if any(map(Path.is_dir, scratch.iterdir())):  # until then, its writer may not have taken the lock
                 with FileLock(scratch / "lock", timeout=5 if (scratch / "old").exists() else 0):
@@ -95,8 +112,7 @@ def read_folder(folder: Path, read: Callable[[Path], T]) -> T:
 
     while True:
         before = version()
-        if before is None:
-            _recover(folder.resolve())
+        _recover(real(folder))
         try:
             found = read(folder)
         except RDESError:
@@ -109,8 +125,11 @@ def read_folder(folder: Path, read: Callable[[Path], T]) -> T:
 
 def check_writable(target: Path) -> None:
     """Fail now, and not after the work, if `target` cannot be made."""
-    with tempfile.TemporaryFile(dir=next(folder for folder in target.resolve().parents if folder.exists())):
-        pass
+    _check_replaceable(target)
+    try:
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, real(target).parents), target)).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}. Choose another path.") from None
 
 
 def write_bytes(target: Path, content: bytes) -> None:

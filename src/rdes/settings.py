@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from rdes.validation import Checked
 
@@ -11,6 +11,8 @@ Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[float, Field(ge=0)]
 K = Annotated[int, Field(ge=1, le=32)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Text = Annotated[str, AfterValidator(lambda text: text.encode().decode())]
+"""Without half a surrogate pair, which is what a shell's bytes become if they are not UTF-8."""
 
 
 class Annealing(Checked):
@@ -37,7 +39,7 @@ class QSettings(Checked):
 
 
 class PPOSettings(Checked):
-    learning_rate: Weight = 0.003
+    learning_rate: Share = 0.003
     hidden: Count = 32
     epochs: Count = 8
     clip_coef: Share = 0.3
@@ -70,8 +72,8 @@ class Settings(Checked):
     k: K = 5
     seed: Seed = 0
     encoder: str | None = "auto"
-    instruction: str = "Classify the text."
-    descriptions: dict[str, str] = Field(default_factory=dict)
+    instruction: Text = "Classify the text."
+    descriptions: dict[str, Text] = Field(default_factory=dict)
     max_text_tokens: int = Field(400, ge=8)
     threshold: Share | None = None
     training: Training = Training()

@@ -106,7 +106,7 @@ def _start_git(folder: Path) -> None:
     def git(*arguments: str) -> bool:
         return subprocess.run(["git", *arguments], cwd=folder, capture_output=True).returncode == 0
 
-    if (folder / ".git").exists():
+    if (folder / ".git").exists() and (not shutil.which("git") or git("rev-parse", "--verify", "HEAD")):
         return
     if not shutil.which("git") or not git("init"):
         if not (folder / ".dvc/config.local").exists():

@@ -133,7 +133,7 @@ def test_each_row_of_a_users_file_lands_on_one_side_with_its_label(tickets):
     assert (splits["pool"].skipped, splits["test"].skipped) == (1, 0)
 
 
-@pytest.mark.parametrize(("share", "per_label", "side"), [(0, None, "test split"), (1, None, "pool"), (0.2, 0, "pool")])
+@pytest.mark.parametrize(("share", "per_label", "side"), [(0, None, "test split"), (1, None, "pool")])
 def test_empty_side_is_refused(tickets, share, per_label, side):
     with pytest.raises(InputError, match=f"leaves the {side} empty"):
         tickets(test_share=share, per_label=per_label)

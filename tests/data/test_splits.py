@@ -1,7 +1,6 @@
 import pytest
 
 from rdes.data.splits import fingerprint, first_per_label, held_out
-from rdes.errors import InputError
 
 TEXTS = [f"message {number}" for number in range(2000)]
 
@@ -21,11 +20,6 @@ def test_side_is_set_by_the_sha256_of_the_text():
     share = 0xBA7816BF / 2**32  # sha256("abc") starts with these bytes
     assert held_out(["A b c"], share + 1e-6).tolist() == [True]
     assert held_out(["A b c"], share - 1e-6).tolist() == [False]
-
-
-def test_percentage_is_not_taken_for_a_share():
-    with pytest.raises(InputError, match="from 0 to 1"):
-        held_out(TEXTS, 20)
 
 
 def test_first_rows_of_each_label_are_kept():

@@ -37,7 +37,9 @@ class Echo:
     def stream(self, requests):
         for position, request in enumerate(requests):
             self.asked.append(request)
-            yield [(position, Reply(request.body, (-0.1, -2.5), prompt_tokens=100, completion_tokens=3))]
+            yield [
+                (position, Reply(request.body, (-0.1,) * len(request.choices), prompt_tokens=100, completion_tokens=3))
+            ]
 
 
 def start(server):
@@ -57,7 +59,7 @@ def test_a_warm_run_knows_the_time_that_the_cache_saved_it(monkeypatch):
     monkeypatch.setattr("rdes.llm.cache.time.perf_counter", lambda: 7.0 * len(llm.asked))
     cold, warm = (Meter(CachedLLM(llm)) for _ in range(2))
     cold.ask(ROWS[:2])
-    warm.ask(ROWS[:3])
+    warm.ask(ROWS[:3] * 2)
     assert (cold.saved_seconds, warm.saved_seconds) == (0, 14)
 
 
@@ -85,15 +87,20 @@ def test_the_cache_is_for_its_owner_only_and_holds_no_prompt(tmp_path, monkeypat
     assert b"private" not in cache_path().read_bytes()
 
 
-@pytest.mark.parametrize("damaged", ["file", "row"])
-def test_a_damaged_cache_says_how_to_purge_it(damaged):
+@pytest.mark.parametrize("row", ["{", "7", '{"text": 1}', '{"logprobs": [0]}', b"\xff"])
+def test_a_damaged_row_is_asked_again_and_no_other(row):
+    whole = complete(CachedLLM(Echo()), ROWS[:2])
+    with closing(sqlite3.connect(cache_path())) as database, database:
+        database.execute("UPDATE replies SET reply = CAST(? AS TEXT) WHERE reply LIKE '%row00%'", [row])
+    llm = Echo()
+    assert [complete(CachedLLM(llm), ROWS[:2]) for _ in range(2)] == [whole, whole]
+    assert llm.asked == ROWS[:1]
+
+
+def test_a_damaged_cache_says_how_to_purge_it():
     llm = CachedLLM(Echo())
     complete(llm, ROWS[:1])
-    if damaged == "file":
-        cache_path().write_bytes(b"not a database" * 100)
-    else:
-        with closing(sqlite3.connect(cache_path())) as database, database:
-            database.execute("UPDATE replies SET reply = '{'")
+    cache_path().write_bytes(b"not a database" * 100)
 
     with pytest.raises(RDESError, match="rdes purge-cache"):
         complete(llm, ROWS[:1])

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from urllib.request import urlopen
 
 import pandas as pd
@@ -64,6 +65,13 @@ def test_a_server_that_is_down_fails_the_stage_before_any_llm_call_and_keeps_its
     assert done.returncode == 1 and len(server.bodies) == asked
     assert done.stderr.splitlines()[-1].startswith("MLflow failed (")
     assert "secret" not in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_damaged_database_is_named(tmp_path):
+    (tmp_path / ".rdes").mkdir()
+    (tmp_path / ".rdes/mlflow.db").write_text("not a database" * 100)
+    done = Workspace(tmp_path, tmp_path).attempt("python -m flows.ui", PYTHONPATH=str(Path(__file__).parents[2]))
+    assert done.stderr.splitlines()[-1].startswith("MLflow's database cannot be used") and done.returncode == 1
 
 
 def test_the_next_process_ends_a_killed_run_and_leaves_a_live_one(tmp_path):

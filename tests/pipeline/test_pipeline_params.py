@@ -32,6 +32,7 @@ def write(tmp_path, monkeypatch):
         ("evaluate", {"splits": ["pool"]}, 'Bad setting "splits.0"'),
         ("evaluate", {"remote_budget": None}, 'Bad setting "remote_budget"'),
         ("schedule", {"retries": -1}, 'Bad setting "retries"'),
+        ("registry", {"learner": "aes"}, 'Bad setting "learner"'),
         ("registry", {"tolerance": 2}, 'Bad setting "tolerance"'),
     ],
 )
@@ -53,6 +54,8 @@ def test_a_bad_setting_is_named_in_one_line(write, section, change, message):
         ({"llms": SHIPPED["llms"] | {"late": {"concurency": 2}}}, '"concurency". Check its spelling in docs/llms.md'),
         ({"studies": {"k": {"k": [3, 99]}}}, 'under studies.k: Bad setting "k.1"'),
         ({"studies": {"k": {"methods": ["best"]}}}, 'There is no method "best"'),
+        ({"evaluate": SHIPPED["evaluate"] | {"splits": []}}, "splits"),
+        ({"evaluate": SHIPPED["evaluate"] | {"reasoning": {"max_tokens": 4000}}}, "reasoning.max_tokens"),
         ({"studies": None}, '"studies" must map'),
     ],
 )

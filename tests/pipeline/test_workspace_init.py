@@ -74,10 +74,11 @@ def test_running_it_again_mends_the_link_and_keeps_every_edit(fresh):
     assert [path.read_text() for path in edited] == ["# mine\n"] * 3
 
 
-def test_an_init_that_was_killed_in_its_first_file_can_be_run_again(fresh):
+def test_an_init_that_was_killed_can_be_run_again(fresh):
     (fresh.root / "..gitignore.abcdefgh.partial/new").mkdir(parents=True)
+    fresh.run("git init")
     init_workspace(fresh.root)
-    assert (fresh.root / "dvc.yaml").exists() and not list(fresh.root.glob("*.partial"))
+    assert fresh.run("git log --format=%s") and not list(fresh.root.glob("*.partial"))
 
 
 def test_the_upgrade_step_renews_the_pipeline(fresh):

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+
+from rdes.batching import batches
 
 SHINGLE = 5  # characters
 JACCARD = 0.8
@@ -45,7 +47,8 @@ def near_duplicate_groups(texts: Sequence[str]) -> np.ndarray:
     rows = np.array([distinct.setdefault(_template(text), len(distinct)) for text in texts], dtype=np.int64)
     if not distinct:
         return rows
-    signatures = np.concatenate([_signatures(batch) for batch in _batches(list(distinct))])
+    portions = batches(list(distinct), lambda text: len(text) + SHINGLE, BATCH_CHARACTERS)
+    signatures = np.concatenate([_signatures(portion) for portion in portions])
     left, right = _similar_pairs(signatures)
     links = coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(len(distinct), len(distinct)))
     return connected_components(links, directed=False)[1].astype(np.int64)[rows]
@@ -62,15 +65,6 @@ def _template(text: str) -> str:
     text = normalise(text)
     folded = DIGITS.sub("0", text)
     return text if folded == "0" else folded
-
-
-def _batches(texts: list[str]) -> Iterator[list[str]]:
-    start = size = 0
-    for end, text in enumerate(texts, 1):
-        size += len(text) + SHINGLE
-        if size >= BATCH_CHARACTERS or end == len(texts):
-            yield texts[start:end]
-            start, size = end, 0
 
 
 def _mix(values: np.ndarray) -> np.ndarray:

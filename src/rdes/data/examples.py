@@ -62,7 +62,7 @@ def read_examples(
         texts += [cell.strip() for cell in (map(cell_text, frame[text]) if verbatim else cell_texts(frame[text]))]
         labels += _cell_labels(frame[label], path)
         check_rows(rows := rows + sum(map(bool, labels[-len(frame) :])))
-    check_lengths(texts)
+    check_lengths(texts, f"{path}, data row", 1)
     if not texts:
         raise InputError(f"{path} has a header and no rows. Add a row for each text.")
     complete = [bool(text and label) for text, label in zip(texts, labels, strict=True)]

@@ -29,8 +29,6 @@ def load_splits(
     per_label: int | None,
 ) -> dict[str, Examples]:
     """A pin's own splits, or a user's file divided into `pool` and `test`. The pool counts the file's skipped rows."""
-    if per_label is not None and per_label < 1:
-        raise InputError(f"per_label is {per_label}, which leaves the pool empty. Give 1 or more, or null for all.")
     if source.suffix.lower() in (".yaml", ".yml"):
         splits = load_benchmark(source)
     else:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from rdes.data.duplicates import normalise
-from rdes.errors import InputError
 
 
 def text_hash(text: str) -> int:
@@ -18,8 +17,6 @@ def text_hash(text: str) -> int:
 
 def held_out(texts: Sequence[str], share: float) -> np.ndarray:
     """Mark about `share` of the texts, each by its own hash: its side never changes as a file grows or is reordered."""
-    if not 0 <= share <= 1:
-        raise InputError(f"The share of rows to hold out is {share}. Give a number from 0 to 1, such as 0.2.")
     return np.array([text_hash(text) < share * 2**64 for text in texts], dtype=bool)
 
 

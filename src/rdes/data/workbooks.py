@@ -24,7 +24,7 @@ from rdes.errors import InputError
 
 log = logging.getLogger(__name__)
 
-MOST_ROWS, LONGEST_CELL, EXACT_INTEGERS = 1_048_576, 32_767, 10**15  # Excel's limits
+SHEET_ROWS, CELL_CHARACTERS, EXACT_INTEGERS = 1_048_576, 32_767, 10**15  # Excel's limits
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)|[\ufffe\uffff]")
 
 
@@ -97,9 +97,9 @@ def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
     with closing(book.create_sheet("Sheet1")) as sheet:
         for line, row in enumerate(rows, 1):
             values = [_storable(plain(cell)) for cell in row]
-            if line > MOST_ROWS or any(isinstance(value, str) and len(value) > LONGEST_CELL for value in values):
+            if line > SHEET_ROWS or any(isinstance(value, str) and len(value) > CELL_CHARACTERS for value in values):
                 raise InputError(
-                    f"{path.name}, row {line}: Excel holds at most {MOST_ROWS:,} rows and {LONGEST_CELL:,} characters "
+                    f"{path.name}, row {line}: Excel holds at most {SHEET_ROWS:,} rows and {CELL_CHARACTERS:,} characters "
                     "in a cell. Write .csv, .jsonl or .parquet instead."
                 )
             sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in values])

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,7 @@ def run_method(model: Model, name: str, examples: Examples, meter: Meter, observ
     """The method sees the texts alone. The run's usage is what it added to `meter`."""
     if not examples:
         raise InputError("There are no labelled texts to evaluate on.")
-    method, pool, before = method_named(name), model.index.pool, astuple(meter.usage)
+    method, pool, before = method_named(name), model.index.pool, replace(meter.usage)
     observer.phase(f"Evaluating {name}", len(examples))
     records: list[dict[str, Any]] = []
     seconds = 0.0
@@ -75,8 +75,7 @@ def run_method(model: Model, name: str, examples: Examples, meter: Meter, observ
         records += [_record(pool, *row) for row in rows]
         observer.advance(len(answers))
     frame = _frame(pa.Table.from_pylist(records, SCHEMA)).assign(overlaps_pool=overlaps(pool.texts, examples.texts))
-    usage = Usage(*(now - then for now, then in zip(astuple(meter.usage), before, strict=True)))
-    return Run(name, frame, usage, seconds)
+    return Run(name, frame, meter.usage - before, seconds)
 
 
 def _record(pool: Pool, text: str, label: str, answer: Answer) -> dict[str, Any]:

@@ -50,7 +50,8 @@ def register(name: str, folder: Path, test: Examples, gate: Gate, say: Callable[
 
 
 def _digest(folder: Path) -> str:
-    hashes = (file.name.encode() + hashlib.sha256(file.read_bytes()).digest() for file in sorted(folder.iterdir()))
+    files = sorted(set(folder.iterdir()) - {folder / ".DS_Store"})
+    hashes = (file.name.encode() + hashlib.sha256(file.read_bytes()).digest() for file in files)
     return hashlib.sha256(b"".join(hashes)).hexdigest()
 
 

@@ -23,6 +23,7 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # its default wai
 mlflow = require("mlflow", "pipeline")  # it reads those variables on import
 
 STATE = Path(".rdes")
+LOCK = STATE / "mlflow.lock"
 RUNNING = STATE / "running"
 """Has a file named after each run in progress, locked by the run's process."""
 FLUSH_SECONDS = 10
@@ -40,7 +41,7 @@ def is_local() -> bool:
 def client() -> Any:
     """An `MlflowClient`. MLflow's module-level functions then use the same store."""
     STATE.mkdir(mode=0o700, exist_ok=True)
-    with FileLock(STATE / "mlflow.lock"):  # processes that create one database at once leave it broken
+    with FileLock(LOCK):  # processes that create one database at once leave it broken
         mlflow.set_tracking_uri(store())
         made = mlflow.MlflowClient()
         made.search_experiments(max_results=1)
@@ -62,7 +63,7 @@ def _end_killed_runs(tracking: Any) -> None:
 def _alive(run_id: str) -> Iterator[None]:
     RUNNING.mkdir(exist_ok=True)
     with ExitStack() as stack:
-        with FileLock(STATE / "mlflow.lock"):  # so that nobody finds the file before it is locked
+        with FileLock(LOCK):  # so that nobody finds the file before it is locked
             stack.enter_context(FileLock(RUNNING / run_id))
         stack.callback((RUNNING / run_id).unlink, missing_ok=True)
         yield
@@ -75,11 +76,14 @@ def plain_errors() -> Iterator[None]:
     except mlflow.MlflowException as error:
         reason = one_line(re.sub(r"://\S*@", "://", error.message))  # an address may hold a password
         raise RDESError(f"MLflow failed ({reason}). Check MLFLOW_TRACKING_URI.") from None
+    except require("sqlalchemy.exc", "pipeline").DBAPIError as error:
+        advice = f"Restore it, or move {STATE / 'mlflow.db'} away to start afresh."
+        raise RDESError(f"MLflow's database cannot be used ({one_line(str(error.orig))}). {advice}") from None
 
 
 def _experiment(name: str) -> str:
     tracking = client()
-    with FileLock(STATE / "mlflow.lock"):
+    with FileLock(LOCK):
         if (found := tracking.get_experiment_by_name(name)) is None:
             artifacts = (STATE.resolve() / "artifacts").as_uri() if is_local() else None
             return tracking.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})

@@ -32,11 +32,6 @@ class Request:
         """The whole prompt, for a model that takes no chat template."""
         return f"{self.instruction}\n\n{self.question}"
 
-    @property
-    def messages(self) -> list[dict[str, str]]:
-        """The whole prompt as one chat turn, since some chat templates refuse a system turn."""
-        return [{"role": "user", "content": self.text}]
-
 
 @dataclass(frozen=True)
 class Reply:

@@ -11,12 +11,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import TypeAdapter
 
 from rdes.errors import RDESError
 from rdes.llm.base import LLM, Finished, Reply, Request
 
 FORMAT = 2
 """A reply of format 1 has no `saved_seconds`, and is otherwise the same."""
+_REPLY = TypeAdapter(Reply)
 
 
 def cache_path() -> Path:
@@ -69,12 +71,14 @@ def _encode(reply: Reply, seconds: float) -> str:
     return json.dumps(asdict(replace(reply, saved_seconds=seconds)))
 
 
-def _decode(stored: bytes) -> Reply:
+def _stored(database: sqlite3.Connection, key: bytes, request: Request) -> Reply | None:
+    """A damaged row counts as missing, and so is asked again."""
     try:
-        reply = Reply(**json.loads(stored))
-    except (ValueError, TypeError):
-        raise sqlite3.DatabaseError("a stored reply is unreadable") from None
-    return replace(reply, logprobs=tuple(reply.logprobs)) if reply.logprobs else reply
+        (text,) = database.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
+        reply = _REPLY.validate_python(json.loads(text))
+    except (TypeError, ValueError):
+        return None
+    return reply if reply.logprobs is None or len(reply.logprobs) == len(request.choices) else None
 
 
 class CachedLLM:
@@ -105,8 +109,8 @@ class CachedLLM:
             hits: Finished = []
             missing = []
             for key, places in positions.items():
-                if row := database.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone():
-                    hits += [(position, _decode(row[0])) for position in places]
+                if reply := _stored(database, key, requests[places[0]]):
+                    hits += [(places[0], reply), *((again, replace(reply, saved_seconds=0)) for again in places[1:])]
                 else:
                     missing.append(key)
             if hits:
@@ -118,7 +122,7 @@ class CachedLLM:
                 share = (time.perf_counter() - began) / max(len(finished), 1)
                 with database:
                     database.executemany(
-                        "INSERT OR IGNORE INTO replies VALUES (?, ?)",
+                        "INSERT OR REPLACE INTO replies VALUES (?, ?)",
                         [(missing[i], _encode(reply, share)) for i, reply in finished if reply.error is None],
                     )
                 yield [(position, reply) for i, reply in finished for position in positions[missing[i]]]

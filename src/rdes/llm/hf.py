@@ -83,7 +83,8 @@ class TransformersLLM:
     def identity(self) -> dict[str, str]:
         folder = Path(self.settings.name)
         if folder.is_dir():
-            stamps = ((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir()))
+            files = sorted(set(folder.iterdir()) - {folder / ".DS_Store"})
+            stamps = ((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
             revision = ";".join(f"{name}:{size}:{time}" for name, size, time in stamps)
         else:
             with self._loading():  # the hub's cache keeps a file in a folder named after its commit

@@ -1,7 +1,8 @@
 """Counts what is asked of an LLM, and enforces the budget."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import add
 
 from rdes.llm.base import LLM, Reply, Request
 from rdes.llm.settings import LLMSettings
@@ -17,6 +18,15 @@ class Usage:
 
     def __str__(self) -> str:
         return f"{self.llm_calls:,} LLM calls and {self.prompt_tokens + self.completion_tokens:,} tokens"
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return self + other * -1
+
+    def __mul__(self, factor: float) -> "Usage":
+        return Usage(*(round(count * factor) for count in astuple(self)))
 
     def cost(self, llm: LLMSettings) -> float | None:
         """Money, from prices per million tokens; None without prices."""

@@ -31,7 +31,7 @@ def as_texts(texts: Any) -> list[str]:
     for row, cell in enumerate(cells):
         if not isinstance(cell, str):
             raise InputError(f"Text {row} has the type {type(cell).__name__}. Texts must be strings.")
-    check_lengths(cells)
+    check_lengths(cells, "Text", 0)
     return [cell.encode(errors="replace").decode().strip() for cell in cells]
 
 

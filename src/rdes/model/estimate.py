@@ -1,7 +1,6 @@
 """What a run would cost, found without asking the LLM."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
 
 import numpy as np
 
@@ -35,16 +34,12 @@ def _counted(request: Request) -> Reply:
     return Reply(filler, prompt_tokens=estimate_tokens(request.text), completion_tokens=written)
 
 
-def _scaled(usage: Usage, factor: float) -> Usage:
-    return Usage(*(round(count * factor) for count in astuple(usage)))
-
-
 def estimate_training(pool: Pool, settings: Settings, context_length: int) -> Usage:
     """The whole budget, which the default preset seldom needs, at the size of prompts with random demonstrations."""
     prompter, meter = prompter_for(pool, settings, context_length), Meter(_Rehearsal(context_length))
     draws = np.random.default_rng(0).integers(len(pool), size=(SAMPLE, settings.k + 1))
     meter.ask([prompter.prompt(pool.texts[row], shown).request for row, *shown in draws])
-    return _scaled(meter.usage, settings.training.budget / SAMPLE)
+    return meter.usage * (settings.training.budget / SAMPLE)
 
 
 def estimate_answers(model: Model, methods: Sequence[Method], texts: Sequence[str], rows: int) -> Usage:
@@ -53,7 +48,7 @@ def estimate_answers(model: Model, methods: Sequence[Method], texts: Sequence[st
     meter = Meter(_Rehearsal(model.context_length))
     for method in methods if sample else ():
         method.answer(model, sample, meter)
-    return _scaled(meter.usage, rows / max(1, len(sample)))
+    return meter.usage * (rows / max(1, len(sample)))
 
 
 def describe(usage: Usage, llm: LLMSettings, budget: int | None) -> str:

@@ -68,7 +68,7 @@ def _metered(fit: Callable[[Meter], Model], llm: LLM, budget: int, observer: Obs
 def _fit_paper(model: Model, held_out: HeldOut, meter: Meter, observer: Observer) -> Model:
     settings, preset = model.settings, model.preset(meter)
     rows = held_out[np.random.default_rng(settings.seed).permutation(len(held_out))]
-    episodes = settings.training.budget // preset.calls_per_episode
+    episodes = settings.training.budget // settings.k
     examples, validation = split(rows, episodes, settings)
     if not validation:
         return replace(model, notes=(TOO_LITTLE,))

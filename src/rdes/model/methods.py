@@ -67,7 +67,7 @@ class Method:
     def answer(self, model: Model, texts: Sequence[str], meter: Meter) -> list[Answer]:
         if self.asks_as_it_selects and meter.budget is not None:
             # Episodes move together, so a batch that the budget cannot finish would spend it and answer nothing.
-            affordable = (meter.budget - meter.usage.llm_calls) // model.preset(meter).calls_per_episode
+            affordable = (meter.budget - meter.usage.llm_calls) // model.settings.k
             if 0 < affordable < len(texts):
                 return self.answer(model, texts[:affordable], meter) + self.answer(model, texts[affordable:], meter)
         inputs = self.look_up(model, texts)

@@ -1,6 +1,9 @@
 """A model as one movable folder. It holds the pool's texts, and neither code nor credentials."""
 
 import hashlib
+import json
+import os
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +12,7 @@ from safetensors import SafetensorError
 
 from rdes.decision.combination import Combination
 from rdes.errors import InputError
-from rdes.files import atomic, read_folder, read_json, write_json, write_text
+from rdes.files import atomic, check_writable, read_folder, read_json, real, write_json, write_text
 from rdes.llm import LLMSettings, Usage
 from rdes.model.model import Model
 from rdes.retrieval.storage import INDEX_FILES, load_index, read_arrays, save_index, write_arrays
@@ -20,24 +23,41 @@ FORMAT = 2
 HEADER = "rdes-model.json"
 POLICY = "policy.safetensors"
 FILES = (HEADER, POLICY, ".gitignore", *INDEX_FILES)
+GITIGNORE = "# This folder holds the texts that the model was fitted on.\n*\n"
+
+
+class _Newer(InputError):
+    """The folder is whole, but of a later format."""
 
 
 def check_destination(folder: Path) -> None:
     """Saving replaces the whole folder, so it must hold nothing but a model's own files."""
-    if not folder.exists():
-        return
-    if folder.is_dir():
-        own = FILES if (folder / HEADER).is_file() else ()
-        foreign = sorted({path.name for path in folder.iterdir()} - {*own, ".DS_Store"})
-        if not foreign:
-            return
-        raise InputError(f'{folder} holds "{foreign[0]}", which is not part of an RDES model. Choose another folder.')
-    raise InputError(f"{folder} is a file, and a model is a folder. Choose another path.")
+    check_writable(folder)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and a model is a folder. Choose another path.")
+    if os.path.ismount(folder) or real(folder) == Path.cwd():
+        raise InputError(f"{folder} is a mount point or the working directory. Choose another folder, inside it.")
+    read_folder(folder, _check_contents)
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _check_contents(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        names = {path.name for path in folder.iterdir()} - {".DS_Store"}
+        ours = HEADER in names or (".gitignore" in names and (folder / ".gitignore").read_bytes() == GITIGNORE.encode())
+        if foreign := sorted(names - set(FILES if ours else ())):
+            raise InputError(
+                f'{folder} holds "{foreign[0]}", which is not part of an RDES model. Choose another folder.'
+            )
+
+
+def _digests(folder: Path, header: dict[str, Any]) -> dict[str, str]:
+    """The header's own leaves out the LLM's settings, so that an address can be corrected by hand."""
+    fitted = {name: value for name, value in header.items() if name not in ("llm", "sha256")}
+    digests = {HEADER: hashlib.sha256(json.dumps(fitted).encode()).hexdigest()}
+    for name in (POLICY, *INDEX_FILES):
+        with suppress(FileNotFoundError), (folder / name).open("rb") as file:
+            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests
 
 
 def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> None:
@@ -48,7 +68,7 @@ def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> 
         save_index(model.index, draft)
         if model.policy is not None:
             write_arrays(draft / POLICY, model.policy)
-        write_text(draft / ".gitignore", "# This folder holds the texts that the model was fitted on.\n*\n")
+        write_text(draft / ".gitignore", GITIGNORE)
         header = {
             "format": FORMAT,
             "has_policy": model.policy is not None,
@@ -63,9 +83,8 @@ def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> 
             "usage": asdict(model.usage),
             "notes": model.notes,
             "curve": model.curve,
-            "sha256": {name: _digest(draft / name) for name in (POLICY, *INDEX_FILES) if (draft / name).exists()},
         }
-        write_json(draft / HEADER, header)
+        write_json(draft / HEADER, header | {"sha256": _digests(draft, header)})
 
 
 def load_model(folder: Path) -> tuple[Model, list[Any]]:
@@ -79,10 +98,13 @@ def _read(folder: Path) -> tuple[Model, list[Any]]:
     try:
         header = read_json(folder / HEADER)
         if header["format"] > FORMAT:
-            raise InputError(f"{folder} has format {header['format']}, from a newer RDES. Upgrade RDES to open it.")
-        for name in (POLICY, *INDEX_FILES):
-            if name in header.get("sha256", ()) and _digest(folder / name) != header["sha256"][name]:
-                raise ValueError(f"{name} is not as it was saved")
+            raise _Newer(f"{folder} has format {header['format']}, from a newer RDES. Upgrade RDES to open it.")
+        found = _digests(folder, header)
+        if changed := [name for name, digest in dict(header.get("sha256", ())).items() if found.get(name) != digest]:
+            raise ValueError(f"{changed[0]} is not as it was saved")
+        # Two settings of training once had no upper limit.
+        reasoning, ppo = header["settings"]["reasoning"], header["settings"]["training"]["ppo"]
+        reasoning["temperature"], ppo["learning_rate"] = min(reasoning["temperature"], 2), min(ppo["learning_rate"], 1)
         model = Model(
             settings=Settings.parse(header["settings"]),
             index=load_index(folder),
@@ -98,7 +120,7 @@ def _read(folder: Path) -> tuple[Model, list[Any]]:
             notes=tuple(header["notes"]),
         )
         return model, header["classes"]
-    except InputError:
+    except _Newer:
         raise
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Restore it or fit it again.") from error

@@ -40,7 +40,7 @@ class Prompter:
         if self.room < 32:
             raise InputError(
                 f"The instruction and labels alone nearly fill the LLM's context of {context_length} tokens. "
-                "Raise context_length, shorten them, or use the default preset, which offers only a few labels."
+                "Raise context_length, shorten them, lower reasoning.max_tokens, or use the default preset."
             )
         self.text_tokens = min(settings.max_text_tokens, self.room // 4)
 

@@ -42,7 +42,7 @@ class Pool:
         """A row that is repeated counts once, so that no prompt shows it twice."""
         names = sorted(set(labels))
         check_rows(len(texts))
-        check_labels(len(names))
+        check_labels(names)
         if len(names) < 2:
             found = "All examples have the same label" if names else "There are no examples"
             raise InputError(f"{found}. A classifier needs at least two labels.")

@@ -84,10 +84,6 @@ class Observation:
 class Preset(Protocol):
     """What a preset hands to the environment."""
 
-    @property
-    def calls_per_episode(self) -> int:
-        """The most LLM calls that answering one input takes."""
-
     def observe(self, state: State) -> Observation: ...
 
     def predict(self, state: State) -> np.ndarray:

@@ -44,10 +44,6 @@ class PaperPreset:
     prompter: Prompter
     ask: Ask
 
-    @property
-    def calls_per_episode(self) -> int:
-        return self.index.recipe.k
-
     def observe(self, state: State) -> Observation:
         """φ(s) = φx(x) ⊕ φE(E) ⊕ φy(ŷ) ⊕ D, the paper's Eq. 1, and the step."""
         lexicon, inputs = self.index.lexicon, state.inputs
@@ -76,7 +72,6 @@ class DefaultPreset:
     ask: Ask
     combination: Combination
     habits: Habits | None = None
-    calls_per_episode: int = 1
 
     def observe(self, state: State) -> Observation:
         inputs = state.inputs

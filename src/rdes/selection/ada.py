@@ -10,7 +10,7 @@ KEPT_PER_LABEL = 2
 HARD_SHARE = 0.5
 NEIGHBOURS = 5
 COVERED_WEIGHT = 0.1
-MOST_ROWS = 3000
+LARGEST_SAMPLE = 3000
 
 
 def cover(similarity: np.ndarray, count: int, hard: np.ndarray) -> list[int]:
@@ -31,7 +31,7 @@ def cover(similarity: np.ndarray, count: int, hard: np.ndarray) -> list[int]:
 def curate(study: Study) -> list[int]:
     k, pool = study.settings.k, study.index.pool
     order = study.rng.permutation(len(pool))
-    kept, rows = order[:k], order[k:][: min(study.calls_left // (study.cost * ROUNDS), MOST_ROWS)]
+    kept, rows = order[:k], order[k:][: min(study.calls_left // (study.cost * ROUNDS), LARGEST_SAMPLE)]
     count = min(max(FEWEST_KEPT, KEPT_PER_LABEL * len(pool.labels)) - k, len(rows) // 2) // ROUNDS
     if count < 1:
         return []
