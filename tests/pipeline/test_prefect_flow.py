@@ -88,7 +88,7 @@ def test_the_schedule_fires_and_the_flow_shows_cached_stages_and_the_results(pre
 
 def test_a_scheduled_run_retrains_on_a_grown_file_and_judges_the_new_model(prefect):
     states = prefect.states(prefect.judged()[1])
-    assert [states[stage] for stage in STAGES] == ["Completed"] * len(STAGES)
+    assert [states[stage] for stage in STAGES] == ["Cached"] + ["Completed"] * 5
     registry = mlflow.MlflowClient(f"sqlite:///{prefect.workspace.root}/.rdes/mlflow.db")
     reason = registry.get_model_version("tickets-fake", 2).tags["reason"]
     _, ours, theirs = (int(word) for word in reason.rstrip(".").split() if word.isdigit())

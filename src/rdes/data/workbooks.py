@@ -99,8 +99,8 @@ def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
             values = [_storable(plain(cell)) for cell in row]
             if line > SHEET_ROWS or any(isinstance(value, str) and len(value) > CELL_CHARACTERS for value in values):
                 raise InputError(
-                    f"{path.name}, row {line}: Excel holds at most {SHEET_ROWS:,} rows and {CELL_CHARACTERS:,} characters "
-                    "in a cell. Write .csv, .jsonl or .parquet instead."
+                    f"{path.name}, row {line}: Excel holds at most {SHEET_ROWS:,} rows and {CELL_CHARACTERS:,} "
+                    "characters in a cell. Write .csv, .jsonl or .parquet instead."
                 )
             sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in values])
     book.save(archive := io.BytesIO())  # on a full disk, openpyxl would leave the file open
