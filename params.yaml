@@ -98,7 +98,7 @@ evaluate:
   n: 300  # inputs from each split; null for all
   seed: 0
   remote_budget: 10000  # calls to a server, for each dataset and LLM
-  reasoning: {chains: 1, steps: 2, max_tokens: 32, temperature: 0.7}
+  reasoning: {chains: 1, steps: 2, max_tokens: 24, temperature: 0.7}
 
 # To run a study, put it in place of the braces.
 studies: {}

@@ -88,7 +88,6 @@ def _answer_after_each(
     request: Request, lines: Sequence[str], merge: Callable[[list[np.ndarray]], np.ndarray]
 ) -> Dialogue:
     """Numbers have no probabilities to merge, so the commonest counts."""
-    request = replace(request, exact=request.exact or len(lines) > 1)
     asked = [_after(request, [line]) if line else request for line in lines]
     replies = yield asked
     verdicts = list(map(verdict_of, asked, replies))
@@ -109,6 +108,7 @@ def chain_of_thought(request: Request, settings: Settings) -> Dialogue:
         writing = replace(numbers.for_solution(request), cue=cue, stop=("\nText:", f"\n{numbers.ANSWER}"))
     thoughts = yield _chains(writing, settings)
     lines = [_line(writing.cue, thought) for thought in thoughts if not thought.error]
+    request = replace(request, exact=request.exact or len(lines) > 1)  # a mean needs the losing labels' scores too
     return (yield from _answer_after_each(request, lines, lambda each: np.mean(each, axis=0)))
 
 
