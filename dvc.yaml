@@ -1,4 +1,5 @@
-# DVC does not follow imports, so each stage lists the modules that it imports, directly or not.
+# DVC does not follow imports, so every stage depends on the two folders of code. After an edit there, the stages run
+# again, and the reply cache answers whatever the LLM was asked before.
 
 stages:
   check:
@@ -11,55 +12,8 @@ stages:
       - evaluate
       - studies
     deps:
-      - tasks/__init__.py
-      - tasks/check.py
-      - tasks/command.py
-      - tasks/evaluate.py
-      - tasks/features.py
-      - tasks/ingest.py
-      - tasks/layout.py
-      - tasks/models.py
-      - tasks/params.py
-      - tasks/study.py
-      - tasks/train.py
-      - src/rdes/__init__.py
-      - src/rdes/batching.py
-      - src/rdes/data/__init__.py
-      - src/rdes/data/benchmarks.py
-      - src/rdes/data/cells.py
-      - src/rdes/data/delimited.py
-      - src/rdes/data/duplicates.py
-      - src/rdes/data/examples.py
-      - src/rdes/data/headers.py
-      - src/rdes/data/ingest.py
-      - src/rdes/data/splits.py
-      - src/rdes/data/tables.py
-      - src/rdes/data/terminal.py
-      - src/rdes/data/workbooks.py
-      - src/rdes/decision
-      - src/rdes/errors.py
-      - src/rdes/evaluation/__init__.py
-      - src/rdes/evaluation/run.py
-      - src/rdes/evaluation/scores.py
-      - src/rdes/files.py
-      - src/rdes/hardware.py
-      - src/rdes/integrations/__init__.py
-      - src/rdes/integrations/mlflow_tracking.py
-      - src/rdes/limits.py
-      - src/rdes/llm
-      - src/rdes/model/__init__.py
-      - src/rdes/model/estimate.py
-      - src/rdes/model/fitting.py
-      - src/rdes/model/methods.py
-      - src/rdes/model/model.py
-      - src/rdes/model/storage.py
-      - src/rdes/progress.py
-      - src/rdes/prompting
-      - src/rdes/retrieval
-      - src/rdes/rl
-      - src/rdes/selection
-      - src/rdes/settings.py
-      - src/rdes/validation.py
+      - tasks
+      - src/rdes
     outs:
       - data/checked.json
 
@@ -71,30 +25,8 @@ stages:
         - datasets.${key}
       deps:
         - ${item.source}
-        - tasks/__init__.py
-        - tasks/command.py
-        - tasks/ingest.py
-        - tasks/layout.py
-        - tasks/params.py
-        - src/rdes/__init__.py
-        - src/rdes/batching.py
-        - src/rdes/data/__init__.py
-        - src/rdes/data/benchmarks.py
-        - src/rdes/data/cells.py
-        - src/rdes/data/delimited.py
-        - src/rdes/data/duplicates.py
-        - src/rdes/data/examples.py
-        - src/rdes/data/headers.py
-        - src/rdes/data/ingest.py
-        - src/rdes/data/splits.py
-        - src/rdes/data/tables.py
-        - src/rdes/data/terminal.py
-        - src/rdes/data/workbooks.py
-        - src/rdes/errors.py
-        - src/rdes/files.py
-        - src/rdes/limits.py
-        - src/rdes/settings.py
-        - src/rdes/validation.py
+        - tasks
+        - src/rdes
       outs:
         - data/splits/${key}
 
@@ -108,33 +40,8 @@ stages:
         - data/checked.json
         - data/splits/${key}/pool.parquet
         - data/splits/${key}/wording.json
-        - tasks/__init__.py
-        - tasks/command.py
-        - tasks/features.py
-        - tasks/layout.py
-        - tasks/params.py
-        - src/rdes/__init__.py
-        - src/rdes/batching.py
-        - src/rdes/data/__init__.py
-        - src/rdes/data/benchmarks.py
-        - src/rdes/data/cells.py
-        - src/rdes/data/delimited.py
-        - src/rdes/data/duplicates.py
-        - src/rdes/data/examples.py
-        - src/rdes/data/headers.py
-        - src/rdes/data/ingest.py
-        - src/rdes/data/splits.py
-        - src/rdes/data/tables.py
-        - src/rdes/data/terminal.py
-        - src/rdes/data/workbooks.py
-        - src/rdes/errors.py
-        - src/rdes/files.py
-        - src/rdes/hardware.py
-        - src/rdes/limits.py
-        - src/rdes/progress.py
-        - src/rdes/retrieval
-        - src/rdes/settings.py
-        - src/rdes/validation.py
+        - tasks
+        - src/rdes
       outs:
         - data/features/${key}
 
@@ -151,48 +58,8 @@ stages:
       - data/splits/${item.dataset}/wording.json
       - data/splits/${item.dataset}/most_calls.json
       - data/features/${item.dataset}
-      - tasks/__init__.py
-      - tasks/command.py
-      - tasks/features.py
-      - tasks/layout.py
-      - tasks/models.py
-      - tasks/params.py
-      - tasks/train.py
-      - src/rdes/__init__.py
-      - src/rdes/batching.py
-      - src/rdes/data/__init__.py
-      - src/rdes/data/benchmarks.py
-      - src/rdes/data/cells.py
-      - src/rdes/data/delimited.py
-      - src/rdes/data/duplicates.py
-      - src/rdes/data/examples.py
-      - src/rdes/data/headers.py
-      - src/rdes/data/ingest.py
-      - src/rdes/data/splits.py
-      - src/rdes/data/tables.py
-      - src/rdes/data/terminal.py
-      - src/rdes/data/workbooks.py
-      - src/rdes/decision
-      - src/rdes/errors.py
-      - src/rdes/files.py
-      - src/rdes/hardware.py
-      - src/rdes/integrations/__init__.py
-      - src/rdes/integrations/mlflow_tracking.py
-      - src/rdes/limits.py
-      - src/rdes/llm
-      - src/rdes/model/__init__.py
-      - src/rdes/model/estimate.py
-      - src/rdes/model/fitting.py
-      - src/rdes/model/methods.py
-      - src/rdes/model/model.py
-      - src/rdes/model/storage.py
-      - src/rdes/progress.py
-      - src/rdes/prompting
-      - src/rdes/retrieval
-      - src/rdes/rl
-      - src/rdes/selection
-      - src/rdes/settings.py
-      - src/rdes/validation.py
+      - tasks
+      - src/rdes
     outs:
       - models/${item.dataset}/${item.llm}
 
@@ -210,50 +77,8 @@ stages:
       - data/splits/${item.dataset}
       - data/features/${item.dataset}
       - models/${item.dataset}/${item.llm}
-      - tasks/__init__.py
-      - tasks/command.py
-      - tasks/evaluate.py
-      - tasks/features.py
-      - tasks/layout.py
-      - tasks/models.py
-      - tasks/params.py
-      - src/rdes/__init__.py
-      - src/rdes/batching.py
-      - src/rdes/data/__init__.py
-      - src/rdes/data/benchmarks.py
-      - src/rdes/data/cells.py
-      - src/rdes/data/delimited.py
-      - src/rdes/data/duplicates.py
-      - src/rdes/data/examples.py
-      - src/rdes/data/headers.py
-      - src/rdes/data/ingest.py
-      - src/rdes/data/splits.py
-      - src/rdes/data/tables.py
-      - src/rdes/data/terminal.py
-      - src/rdes/data/workbooks.py
-      - src/rdes/decision
-      - src/rdes/errors.py
-      - src/rdes/evaluation/__init__.py
-      - src/rdes/evaluation/run.py
-      - src/rdes/evaluation/scores.py
-      - src/rdes/files.py
-      - src/rdes/hardware.py
-      - src/rdes/integrations/__init__.py
-      - src/rdes/integrations/mlflow_tracking.py
-      - src/rdes/limits.py
-      - src/rdes/llm
-      - src/rdes/model/__init__.py
-      - src/rdes/model/estimate.py
-      - src/rdes/model/methods.py
-      - src/rdes/model/model.py
-      - src/rdes/model/storage.py
-      - src/rdes/progress.py
-      - src/rdes/prompting
-      - src/rdes/retrieval
-      - src/rdes/rl
-      - src/rdes/selection
-      - src/rdes/settings.py
-      - src/rdes/validation.py
+      - tasks
+      - src/rdes
     outs:
       - data/runs/${item.dataset}/${item.llm}
 
@@ -271,53 +96,8 @@ stages:
       deps:
         - data/checked.json
         - data/splits
-        - tasks/__init__.py
-        - tasks/command.py
-        - tasks/evaluate.py
-        - tasks/features.py
-        - tasks/layout.py
-        - tasks/models.py
-        - tasks/params.py
-        - tasks/study.py
-        - tasks/train.py
-        - src/rdes/__init__.py
-        - src/rdes/batching.py
-        - src/rdes/data/__init__.py
-        - src/rdes/data/benchmarks.py
-        - src/rdes/data/cells.py
-        - src/rdes/data/delimited.py
-        - src/rdes/data/duplicates.py
-        - src/rdes/data/examples.py
-        - src/rdes/data/headers.py
-        - src/rdes/data/ingest.py
-        - src/rdes/data/splits.py
-        - src/rdes/data/tables.py
-        - src/rdes/data/terminal.py
-        - src/rdes/data/workbooks.py
-        - src/rdes/decision
-        - src/rdes/errors.py
-        - src/rdes/evaluation/__init__.py
-        - src/rdes/evaluation/run.py
-        - src/rdes/evaluation/scores.py
-        - src/rdes/files.py
-        - src/rdes/hardware.py
-        - src/rdes/integrations/__init__.py
-        - src/rdes/integrations/mlflow_tracking.py
-        - src/rdes/limits.py
-        - src/rdes/llm
-        - src/rdes/model/__init__.py
-        - src/rdes/model/estimate.py
-        - src/rdes/model/fitting.py
-        - src/rdes/model/methods.py
-        - src/rdes/model/model.py
-        - src/rdes/model/storage.py
-        - src/rdes/progress.py
-        - src/rdes/prompting
-        - src/rdes/retrieval
-        - src/rdes/rl
-        - src/rdes/selection
-        - src/rdes/settings.py
-        - src/rdes/validation.py
+        - tasks
+        - src/rdes
       outs:
         - data/runs/study.${key}
 
@@ -334,65 +114,8 @@ stages:
       - data/splits
       - models
       - data/runs
-      - tasks/__init__.py
-      - tasks/command.py
-      - tasks/layout.py
-      - tasks/params.py
-      - tasks/report.py
-      - src/rdes/__init__.py
-      - src/rdes/batching.py
-      - src/rdes/data/__init__.py
-      - src/rdes/data/cells.py
-      - src/rdes/data/delimited.py
-      - src/rdes/data/duplicates.py
-      - src/rdes/data/examples.py
-      - src/rdes/data/headers.py
-      - src/rdes/data/output.py
-      - src/rdes/data/tables.py
-      - src/rdes/data/terminal.py
-      - src/rdes/data/workbooks.py
-      - src/rdes/decision
-      - src/rdes/errors.py
-      - src/rdes/evaluation/__init__.py
-      - src/rdes/evaluation/charts.py
-      - src/rdes/evaluation/comparisons.py
-      - src/rdes/evaluation/document.py
-      - src/rdes/evaluation/experiment.py
-      - src/rdes/evaluation/overview.py
-      - src/rdes/evaluation/panels.py
-      - src/rdes/evaluation/published.csv
-      - src/rdes/evaluation/report.py
-      - src/rdes/evaluation/results.py
-      - src/rdes/evaluation/run.py
-      - src/rdes/evaluation/scores.py
-      - src/rdes/evaluation/studies.py
-      - src/rdes/evaluation/templates
-      - src/rdes/evaluation/wording.py
-      - src/rdes/files.py
-      - src/rdes/hardware.py
-      - src/rdes/integrations/__init__.py
-      - src/rdes/integrations/mlflow_tracking.py
-      - src/rdes/limits.py
-      - src/rdes/llm
-      - src/rdes/model/__init__.py
-      - src/rdes/model/methods.py
-      - src/rdes/model/model.py
-      - src/rdes/progress.py
-      - src/rdes/prompting
-      - src/rdes/retrieval/__init__.py
-      - src/rdes/retrieval/bert.py
-      - src/rdes/retrieval/candidates.py
-      - src/rdes/retrieval/encoder.py
-      - src/rdes/retrieval/index.py
-      - src/rdes/retrieval/pool.py
-      - src/rdes/retrieval/prior.py
-      - src/rdes/retrieval/softmax.py
-      - src/rdes/retrieval/tuning.py
-      - src/rdes/retrieval/vectors.py
-      - src/rdes/rl
-      - src/rdes/selection
-      - src/rdes/settings.py
-      - src/rdes/validation.py
+      - tasks
+      - src/rdes
     outs:
       - reports/results.csv: {cache: false}
       - reports/curves.csv: {cache: false}

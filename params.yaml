@@ -2,27 +2,27 @@
 # The names of datasets and LLMs become folders and stage names: use letters, digits, "-" and "_", and no dots.
 
 datasets:
-  banking77: {source: src/rdes/data/pins/banking77.yaml, most_calls: 1050}
-  clinc150: {source: src/rdes/data/pins/clinc150.yaml, most_calls: 100, most_inputs: 100}
-  hwu64: {source: src/rdes/data/pins/hwu64.yaml, most_calls: 100, most_inputs: 100}
-  liu54: {source: src/rdes/data/pins/liu54.yaml, most_calls: 100, most_inputs: 100}
+  banking77: {source: src/rdes/paper/pins/banking77.yaml, most_calls: 1050}
+  clinc150: {source: src/rdes/paper/pins/clinc150.yaml, most_calls: 100, most_inputs: 100}
+  hwu64: {source: src/rdes/paper/pins/hwu64.yaml, most_calls: 100, most_inputs: 100}
+  liu54: {source: src/rdes/paper/pins/liu54.yaml, most_calls: 100, most_inputs: 100}
   sst5:
-    source: src/rdes/data/pins/sst5.yaml
+    source: src/rdes/paper/pins/sst5.yaml
     instruction: Give the sentiment of the film review.
     most_calls: 100
     most_inputs: 100
   bbh_boolean_expressions:
-    source: src/rdes/data/pins/bbh_boolean_expressions.yaml
+    source: src/rdes/paper/pins/bbh_boolean_expressions.yaml
     instruction: Evaluate the Boolean expression.
     most_calls: 170
     most_inputs: 30
   bbh_web_of_lies:
-    source: src/rdes/data/pins/bbh_web_of_lies.yaml
+    source: src/rdes/paper/pins/bbh_web_of_lies.yaml
     instruction: Work out who tells the truth, and answer the question.
     most_calls: 170
     most_inputs: 30
   gsm8k:
-    source: src/rdes/data/pins/gsm8k.yaml
+    source: src/rdes/paper/pins/gsm8k.yaml
     instruction: Solve the problem.
     most_calls: 170
     most_inputs: 30

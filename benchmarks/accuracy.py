@@ -10,7 +10,7 @@ from benchmarks.peers import linear_svm
 from rdes.evaluation.run import run_method
 from rdes.evaluation.scores import summarise
 from rdes.llm import Meter
-from rdes.retrieval.index import Recipe, build_index
+from rdes.retrieval.index import IndexConfig, build_index
 from rdes.settings import Settings
 
 CONTROLS = ("rdes", "rdes-untrained", "no-llm")
@@ -103,7 +103,7 @@ def _stages(classifier, test):
         return _correct(run), run.rows.asked.mean()
 
     model = classifier.model_
-    lexical, _ = build_index(model.index.pool, Recipe.of(Settings(preset="paper")))
+    lexical, _ = build_index(model.index.pool, IndexConfig.of(Settings(preset="paper")))
     always = model.combination.model_copy(update={"gate": np.inf}) if model.combination.gate else model.combination
     return {
         "The nearest example's label, by TF-IDF": _nearest_label(lexical, test),

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.stats import norm
 
 from rdes import RDESClassifier
-from rdes.data.benchmarks import load_benchmark, pin_path
-from rdes.data.splits import first_per_label
+from rdes.io.splits import first_per_label
+from rdes.paper.benchmarks import load_benchmark, pin_path
 
 DATASETS = ["banking77", "clinc150", "hwu64", "liu54"]
 FEW = 5

@@ -18,8 +18,8 @@ from benchmarks.gguf_export import export
 from benchmarks.llama_server import llama_server
 from benchmarks.peers import ANSWER_TOKENS, FAST_FLOAT, MODEL, SLOTS, generate, label_in
 from rdes.llm import LLMSettings, complete
-from rdes.llm.hf import TransformersLLM
-from rdes.prompting.render import Prompter
+from rdes.llm.backends.hf import TransformersLLM
+from rdes.prompts.render import Prompter
 
 NATIVE = Path(__file__).parents[1] / ".venv/llama-native"
 QUANTISATIONS = ("BF16", "Q4_0")

@@ -21,8 +21,8 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from pydantic import Field
 
 from flows import promote
-from rdes.data.terminal import one_line
 from rdes.errors import InputError, RDESError
+from rdes.io.terminal import one_line
 from rdes.settings import Count, Weight
 from tasks import command, layout, params
 

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from rdes.data.ingest import read_split
 from rdes.errors import InputError
 from rdes.integrations.mlflow_gate import Gate, Verdict
 from rdes.integrations.mlflow_registry import register
+from rdes.io.ingest import read_split
 from tasks import command, layout, params
 
 

@@ -1,8 +1,8 @@
 """Read every stage's parameters, so that a mistake in a late one is found before an early one spends anything."""
 
 from rdes.errors import InputError
-from rdes.files import write_json
-from rdes.model.methods import METHODS
+from rdes.estimators.methods import METHODS
+from rdes.io.files import write_json
 from tasks import command, evaluate, ingest, layout, params, study, train
 from tasks.features import Features
 from tasks.models import llm_settings

@@ -11,19 +11,19 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from rdes.data.examples import Examples
-from rdes.data.ingest import read_split
-from rdes.data.splits import fingerprint
 from rdes.errors import InputError, LLMError
+from rdes.estimators.estimate import describe, estimate_answers
+from rdes.estimators.methods import CURATORS, METHODS, Method, method_named
+from rdes.estimators.model import Model
+from rdes.estimators.storage import load_model
 from rdes.evaluation.run import Run, run_method, save_runs
 from rdes.evaluation.scores import summarise
-from rdes.files import read_json, write_json
 from rdes.integrations.mlflow_tracking import track
+from rdes.io.files import read_json, write_json
+from rdes.io.ingest import read_split
+from rdes.io.labelled import LabelledTexts
+from rdes.io.splits import fingerprint
 from rdes.llm import LLM, LLMSettings, Meter, Usage, connect
-from rdes.model.estimate import describe, estimate_answers
-from rdes.model.methods import CURATORS, METHODS, Method, method_named
-from rdes.model.model import Model
-from rdes.model.storage import load_model
 from rdes.progress import ProgressBars
 from rdes.settings import Count, Reasoning
 from tasks import command, layout, params
@@ -45,9 +45,9 @@ class Evaluate(params.Section):
     reasoning: Reasoning
 
 
-def samples(dataset: str, chosen: Evaluate) -> dict[str, Examples]:
+def samples(dataset: str, chosen: Evaluate) -> dict[str, LabelledTexts]:
     """The inputs, by split. A larger `n` keeps those of a smaller one, whose replies are then in the cache."""
-    found: dict[str, Examples] = {}
+    found: dict[str, LabelledTexts] = {}
     n = chosen.n and min(chosen.n, read_json(layout.limit(dataset, "most_inputs")) or chosen.n)
     for name in chosen.splits:
         if (path := layout.split(dataset, name)).exists():
@@ -70,7 +70,7 @@ def models_for(chosen: Evaluate, load: Callable[[str, str | None], Model]) -> di
     return {name: once(METHODS[name].preset, METHODS[name].learner) for name in chosen.methods}
 
 
-def estimate(models: dict[str, Model], inputs: dict[str, Examples], llm: LLMSettings, budget: int | None) -> None:
+def estimate(models: dict[str, Model], inputs: dict[str, LabelledTexts], llm: LLMSettings, budget: int | None) -> None:
     texts = [text for examples in inputs.values() for text in examples.texts]
     parts = [
         estimate_answers(model, _asking(METHODS[name], model), texts, len(texts)) for name, model in models.items()
@@ -85,7 +85,7 @@ def _asking(method: Method, model: Model) -> list[Method]:
     return [method] + [METHODS["top-k"]] * (model.settings.k - 1 if to_be_trained else 0)
 
 
-def _answered(model: Model, method: str, examples: Examples, meter: Meter, budget: int | None) -> Run:
+def _answered(model: Model, method: str, examples: LabelledTexts, meter: Meter, budget: int | None) -> Run:
     """A run whose scores say something about the method, and not about the budget or the server."""
     with ProgressBars() as bars:
         meter.on_calls = lambda _: bars.bar.set_postfix_str(f"{meter.usage.llm_calls:,} LLM calls")

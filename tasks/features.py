@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from rdes.data.ingest import read_split
-from rdes.files import atomic, read_json
+from rdes.io.files import atomic, read_json
+from rdes.io.ingest import read_split
 from rdes.progress import ProgressBars
-from rdes.retrieval.index import HeldOut, Index, Recipe, build_index
+from rdes.retrieval.index import HeldOut, Index, IndexConfig, build_index
 from rdes.retrieval.pool import Pool
 from rdes.retrieval.storage import save_held_out, save_index
 from rdes.settings import K, Seed, Settings
@@ -30,7 +30,7 @@ def indexed(dataset: str, settings: Settings) -> tuple[Index, HeldOut | None]:
     examples = read_split(layout.split(dataset, "pool"))
     command.say(f"Indexing for the {settings.preset} preset")
     with ProgressBars() as bars:
-        return build_index(Pool.of(examples.texts, examples.labels, examples.solutions), Recipe.of(settings), bars)
+        return build_index(Pool.of(examples.texts, examples.labels, examples.solutions), IndexConfig.of(settings), bars)
 
 
 def main(dataset: str) -> None:

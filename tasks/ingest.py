@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from rdes.data.ingest import audit, load_splits, write_split
-from rdes.files import write_json
+from rdes.io.files import write_json
+from rdes.io.ingest import audit, load_splits, write_split
 from rdes.settings import DEFAULTS, Count
 from tasks import command, layout, params
 

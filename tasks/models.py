@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from rdes.data.splits import fingerprint
+from rdes.estimators.model import Model
+from rdes.io.splits import fingerprint
 from rdes.llm import LLMSettings
-from rdes.model.model import Model
 from rdes.retrieval.storage import load_index
 from rdes.settings import Settings
 from tasks import layout, params

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import yaml
 
-from rdes.data.terminal import one_line
 from rdes.errors import InputError
+from rdes.io.terminal import one_line
 from rdes.validation import Checked
 
 Kind = TypeVar("Kind", bound=Checked)

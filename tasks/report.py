@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from rdes.evaluation.experiment import Conditions, Experiment, Training
-from rdes.evaluation.report import write_report
 from rdes.evaluation.run import load_runs
-from rdes.files import read_json
 from rdes.integrations.mlflow_tracking import track
+from rdes.io.files import read_json
 from rdes.llm import LLMSettings
+from rdes.report.report import write_report
 from tasks import command, layout, params
 
 FILES = ("report.html", "report.md", "tables.tex", "results.csv", "curves.csv", "metrics.json")

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import Field
 
 from rdes.errors import InputError
-from rdes.files import atomic, write_json
+from rdes.estimators.methods import LEARNERS, METHODS
+from rdes.estimators.model import Model
+from rdes.io.files import atomic, write_json
 from rdes.llm import LLM, connect
-from rdes.model.methods import LEARNERS, METHODS
-from rdes.model.model import Model
 from rdes.settings import K, Seed
 from tasks import command, evaluate, features, layout, params, train
 from tasks.models import facts, llm_settings, model_settings

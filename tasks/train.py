@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from rdes.files import read_json, write_json
+from rdes.estimators.estimate import describe, estimate_training
+from rdes.estimators.fitting import fit_baseline, fit_model
+from rdes.estimators.methods import CURATORS, LEARNERS
+from rdes.estimators.model import Model
+from rdes.estimators.storage import save_model
 from rdes.integrations.mlflow_tracking import Tracked, track
+from rdes.io.files import read_json, write_json
 from rdes.llm import LLM, LLMSettings, connect
-from rdes.model.estimate import describe, estimate_training
-from rdes.model.fitting import fit_baseline, fit_model
-from rdes.model.methods import CURATORS, LEARNERS
-from rdes.model.model import Model
-from rdes.model.storage import save_model
 from rdes.progress import ProgressBars
 from rdes.retrieval.index import HeldOut
 from rdes.retrieval.storage import load_held_out, write_arrays

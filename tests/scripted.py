@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rdes.data.examples import read_examples
+from rdes.io.labelled import read_examples
 from rdes.llm import Reply
 
 SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"

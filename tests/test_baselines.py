@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 from scripted import EXAMPLE, ScriptedLLM, majority, read_prompt
 
+from rdes.estimators.estimate import estimate_answers
+from rdes.estimators.fitting import fit_baseline
+from rdes.estimators.methods import CURATORS, METHODS
+from rdes.estimators.model import Model
 from rdes.llm import OVER_BUDGET, Meter, Reply
-from rdes.model.estimate import estimate_answers
-from rdes.model.fitting import fit_baseline
-from rdes.model.methods import CURATORS, METHODS
-from rdes.model.model import Model
-from rdes.retrieval.index import Recipe, build_index
+from rdes.paper import conservative
+from rdes.paper.ada import cover
+from rdes.paper.rds import most_diverse
+from rdes.paper.study import SAMPLES, Study
+from rdes.retrieval.index import IndexConfig, build_index
 from rdes.retrieval.pool import Pool
-from rdes.rl import conservative
-from rdes.selection.ada import cover
-from rdes.selection.rds import most_diverse
-from rdes.selection.study import SAMPLES, Study
 from rdes.settings import Settings
 
 POOL = Pool.of(EXAMPLE.texts[:240], ["a", "b"] * 120)
@@ -41,7 +41,7 @@ class Player(ScriptedLLM):
 
 def model_of(pool=POOL, budget=1200, **settings):
     settings = Settings.parse({"preset": "paper", "k": 3, "training": {"budget": budget}} | settings)
-    return Model(settings, build_index(pool, Recipe.of(settings))[0], None, 4096)
+    return Model(settings, build_index(pool, IndexConfig.of(settings))[0], None, 4096)
 
 
 def answer(name, llm, model=None, text="some text"):

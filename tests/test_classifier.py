@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from rdes import RDESClassifier, RDESError
-from rdes.data.splits import first_per_label
+from rdes.io.splits import first_per_label
 from rdes.llm import Reply
 
 IN_POOL = first_per_label(EXAMPLE.labels, 10)

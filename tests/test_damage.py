@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 from scripted import SMALL_MODEL, ScriptedLLM, majority
 
 from rdes import RDESClassifier, RDESError
-from rdes.llm import LLMSettings, Request, complete, connect
-from rdes.model.storage import HEADER
+from rdes.estimators.storage import HEADER
+from rdes.llm import LLMSettings, WriteRequest, complete, connect
 from rdes.retrieval import encoder
 
 POOL = ["red apple", "green apple", "ripe banana", "banana split"], [*"aabb"]
@@ -108,4 +108,4 @@ def test_damaged_weights_of_the_llm_are_named(tmp_path):
     files = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
     cut_copy(SMALL_MODEL.removeprefix("hf:"), files, "model.safetensors", tmp_path)
     with pytest.raises(RDESError, match="its files are whole"):
-        complete(connect(LLMSettings(spec=f"hf:{tmp_path}")), [Request("Classify.", "Text: a")])
+        complete(connect(LLMSettings(spec=f"hf:{tmp_path}")), [WriteRequest("Classify.", "Text: a")])

@@ -11,10 +11,10 @@ from scripted import EXAMPLE, SMALL_MODEL, ScriptedLLM, majority
 from flows.pipeline import Schedule
 from flows.promote import Registry
 from rdes import RDESClassifier
-from rdes.data.examples import Examples
+from rdes.estimators.methods import METHODS
 from rdes.evaluation.run import run_method
+from rdes.io.labelled import LabelledTexts
 from rdes.llm import LLMSettings, Meter
-from rdes.model.methods import METHODS
 from rdes.settings import DEFAULTS, Annealing, Training
 from tasks.evaluate import Evaluate
 from tasks.ingest import Dataset
@@ -84,7 +84,7 @@ def test_the_example_of_a_new_method_runs():
     with patch.dict(METHODS):
         exec(examples("docs/extending.md"), names)
         model = RDESClassifier(llm, preset="paper", budget=0).fit(EXAMPLE.texts[:99], EXAMPLE.labels[:99]).model_
-        run = run_method(model, "brief", Examples(["Where is my parcel?"], ["delivery_late"]), Meter(llm))
+        run = run_method(model, "brief", LabelledTexts(["Where is my parcel?"], ["delivery_late"]), Meter(llm))
     shown, nearest = run.rows.demonstration_texts[0], model.index.look_up(run.rows.text).examples[0]
     assert sorted(map(len, shown)) == sorted(len(model.index.pool.texts[row]) for row in nearest if row >= 0)[:5]
     assert llm.requests[-1].text.count("Text: Where is my parcel?") == 2 and run.rows.status[0] == "llm"

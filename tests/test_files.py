@@ -9,12 +9,12 @@ from itertools import count
 import pytest
 
 from rdes.errors import InputError, RDESError
-from rdes.files import atomic, read_folder, write_text
+from rdes.io.files import atomic, read_folder, write_text
 
 WRITER = """
 import os, resource, sys
 from pathlib import Path
-from rdes.files import atomic
+from rdes.io.files import atomic
 
 target, steps, room = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
 

@@ -7,10 +7,10 @@ import pytest
 import torch
 from scripted import ScriptedLLM, majority
 
-from rdes.decision.combination import FLOOR, Combination, Evidence, gains, margin
+from rdes.classify.combination import FLOOR, Combination, Evidence, gains, margin
+from rdes.estimators.model import Model
 from rdes.llm import Meter
-from rdes.model.model import Model
-from rdes.retrieval.index import Recipe, build_index
+from rdes.retrieval.index import IndexConfig, build_index
 from rdes.retrieval.pool import Pool
 from rdes.retrieval.vectors import SKETCH_SIZE
 from rdes.rl.mdp import anneal, roll_out
@@ -27,7 +27,7 @@ def test_annealing_halves_the_distance_to_the_floor_in_one_half_life():
 def test_an_episode_has_the_papers_states_and_rewards():
     settings = Settings(preset="paper", k=3)
     pool = Pool.of(["red apple", "red cherry", "green leaf", "green grass"], ["a", "a", "b", "b"])
-    index, _ = build_index(pool, Recipe.of(settings))
+    index, _ = build_index(pool, IndexConfig.of(settings))
     preset = Model(settings, index, None, 4096).preset(Meter(ScriptedLLM(majority)))
 
     class Plan:  # b, then a, then a: the majority says b, a (a tie, and a is closer), a

@@ -11,19 +11,19 @@ from hypothesis import strategies as st
 from scripted import ScriptedLLM
 
 from rdes import RDESClassifier
-from rdes.data.benchmarks import load_benchmark
-from rdes.data.examples import Examples
-from rdes.data.ingest import read_split, write_split
 from rdes.errors import InputError
+from rdes.estimators.fitting import fit_baseline, fit_model
+from rdes.estimators.methods import CURATORS, METHODS
+from rdes.estimators.model import Model
+from rdes.estimators.storage import load_model, save_model
 from rdes.evaluation.run import run_method
 from rdes.evaluation.scores import summarise
-from rdes.llm import Meter, Reply, Request
-from rdes.model.fitting import fit_baseline, fit_model
-from rdes.model.methods import CURATORS, METHODS
-from rdes.model.model import Model
-from rdes.model.storage import load_model, save_model
-from rdes.prompting.numbers import for_number, for_solution, parse_number
-from rdes.retrieval.index import Recipe, build_index
+from rdes.io.ingest import read_split, write_split
+from rdes.io.labelled import LabelledTexts
+from rdes.llm import Meter, Reply, WriteRequest
+from rdes.paper.benchmarks import load_benchmark
+from rdes.prompts.numbers import for_number, for_solution, parse_number
+from rdes.retrieval.index import IndexConfig, build_index
 from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
@@ -34,8 +34,8 @@ POOL = Pool.of(
     [str(a + b) for _, a, b in SUMS],
     [f"Count the {thing}.\nThat makes {a + b}." for thing, a, b in SUMS],
 )
-TEST = Examples(["Add 1 and 2 pears.", "Add 1000 and 234 pears."], ["3", "1234"])
-NUMBER, SOLUTION = for_number(Request("", "")), for_solution(Request("", ""))
+TEST = LabelledTexts(["Add 1 and 2 pears.", "Add 1000 and 234 pears."], ["3", "1234"])
+NUMBER, SOLUTION = for_number(WriteRequest("", "")), for_solution(WriteRequest("", ""))
 
 
 class Adder(ScriptedLLM):
@@ -52,7 +52,7 @@ class Adder(ScriptedLLM):
 
 def untrained(preset="paper", **more):
     chosen = Settings.parse({"preset": preset, "encoder": None, "k": 3, "training": {"budget": 200}} | more)
-    index, held_out = build_index(POOL, Recipe.of(chosen))
+    index, held_out = build_index(POOL, IndexConfig.of(chosen))
     return Model(chosen, index, None, 4096), held_out
 
 
@@ -149,7 +149,7 @@ def test_solutions_survive_from_the_pinned_file_to_the_saved_model(tmp_path, mon
     (tmp_path / "pin.yaml").write_text(yaml.safe_dump({"format": "gsm8k", "splits": {"pool": file, "test": file}}))
     monkeypatch.setenv("RDES_DATA_MIRROR", str(tmp_path))
     write_split(load_benchmark(tmp_path / "pin.yaml")["pool"], tmp_path / "pool.parquet")
-    assert read_split(tmp_path / "pool.parquet") == Examples(["Twice 600?"], ["1200"], solutions=["2*600 = 1200"])
+    assert read_split(tmp_path / "pool.parquet") == LabelledTexts(["Twice 600?"], ["1200"], solutions=["2*600 = 1200"])
 
     save_model(untrained()[0], tmp_path / "model")
     assert load_model(tmp_path / "model")[0].index.pool.solutions == POOL.solutions

@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted import ScriptedLLM, majority
 
-from rdes.llm import Meter, Reply, Request
-from rdes.prompting.parse import parse_label
-from rdes.prompting.reasoning import chain_of_thought
-from rdes.prompting.render import Prompter, ShortlistPrompter
-from rdes.prompting.text import estimate_tokens, inert, shorten
+from rdes.kinds.label_parsing import parse_label
+from rdes.llm import ChoiceRequest, Meter, Reply
+from rdes.paper.strategies import chain_of_thought
+from rdes.prompts.render import Prompter, ShortlistPrompter
+from rdes.prompts.text import escape_control_tokens, estimate_tokens, shorten
 from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
@@ -48,7 +48,7 @@ def test_no_text_can_forge_a_demonstration_or_a_turn(text):
 
 
 def test_ordinary_text_is_left_as_it_is():
-    assert inert("a < b, <b>x</b> [1] 退款 {0} %s") == "a < b, <b>x</b> [1] 退款 {0} %s"
+    assert escape_control_tokens("a < b, <b>x</b> [1] 退款 {0} %s") == "a < b, <b>x</b> [1] 退款 {0} %s"
 
 
 @quick
@@ -122,7 +122,7 @@ def test_a_reply_that_was_cut_short_counts_only_if_its_first_line_is_whole():
 
 
 @quick
-@given(st.lists(st.text(min_size=1).map(inert).filter(bool), min_size=1, unique=True), st.text())
+@given(st.lists(st.text(min_size=1).map(escape_control_tokens).filter(bool), min_size=1, unique=True), st.text())
 def test_a_label_parses_to_itself_and_no_reply_crashes_the_parser(choices, reply):
     assert [parse_label(choice, choices) for choice in choices] == list(range(len(choices)))
     assert parse_label(reply, choices) in (None, *range(len(choices)))
@@ -137,7 +137,7 @@ def test_chain_of_thought_averages_over_separately_seeded_chains():
                 return Reply(next(self.thoughts))
             return Reply("", tuple(np.log([0.9, 0.1] if request.body.endswith("red\nText: x") else [0.3, 0.7])))
 
-    llm, request = Reasoner(majority), Request("Classify.", "Text: x", "Label:", ("a", "b"))
+    llm, request = Reasoner(majority), ChoiceRequest("Classify.", "Text: x", "Label:", ("a", "b"))
     (verdict,) = chain_of_thought([request], Meter(llm), Settings.parse({"reasoning": {"chains": 3}}))
     assert verdict.probabilities == pytest.approx([0.5, 0.5])
     assert len({(thought.seed, thought.temperature > 0) for thought in llm.requests[:3]}) == 3

@@ -7,18 +7,18 @@ import pytest
 from scipy.special import softmax
 from scripted import EXAMPLE
 
-from rdes.decision.combination import Combination, Evidence, gains
-from rdes.model.fitting import _beats
-from rdes.retrieval.index import Recipe, build_index
+from rdes.classify.combination import Combination, Evidence, gains
+from rdes.estimators.fitting import _beats
+from rdes.retrieval.index import IndexConfig, build_index
 from rdes.retrieval.pool import Pool
 from rdes.rl.mdp import State, choose
 from rdes.rl.presets import DefaultPreset
-from rdes.rl.replay import Explorer, Habits
+from rdes.rl.replay import Explorer, RewardModel
 from rdes.settings import Settings
 
 K = 5
 COMBINATION = Combination(llm_weight=0.7)
-_, ROWS = build_index(Pool.of(EXAMPLE.texts, EXAMPLE.labels), Recipe.of(Settings(encoder=None)))
+_, ROWS = build_index(Pool.of(EXAMPLE.texts, EXAMPLE.labels), IndexConfig.of(Settings(encoder=None)))
 VARIED = State.end(ROWS.inputs, choose(Explorer(len(ROWS), 0), DefaultPreset(None, None, None), ROWS.inputs, K), K)
 WIDEST, ONE_LABEL = (State.end(ROWS.inputs, np.tile(step * np.arange(K), (len(ROWS), 1)), K) for step in (K, 1))
 
@@ -40,13 +40,13 @@ def test_the_explorer_tries_prompts_of_many_widths():
 
 @pytest.mark.parametrize(("skill", "copying"), [(2, 0), (0, 1.5), (1, 1)])
 def test_habits_recover_an_llms_skill_and_its_liking_for_repeats(skill, copying):
-    weights = Habits.fit(VARIED, replies(VARIED, skill, copying)).weights
+    weights = RewardModel.fit(VARIED, replies(VARIED, skill, copying)).weights
     assert weights[1:3] == pytest.approx([skill, copying], abs=0.35)
 
 
 @pytest.mark.parametrize("skill", [0, 2])
 def test_the_predicted_gain_of_prompts_that_were_not_sent_is_near_the_real_one(skill):
-    habits = Habits.fit(VARIED, replies(VARIED, skill, 1))
+    habits = RewardModel.fit(VARIED, replies(VARIED, skill, 1))
     real = gains(replies(WIDEST, skill, 1), COMBINATION).mean()
     assert (real > 0.2) if skill else (real < 0)
     assert habits.expected_gain(WIDEST, COMBINATION).mean() == pytest.approx(real, abs=0.1)

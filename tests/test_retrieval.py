@@ -4,13 +4,13 @@ import scipy.sparse as sp
 from scripted import EXAMPLE
 from sklearn.preprocessing import normalize
 
-from rdes.data.splits import first_per_label
+from rdes.classify import prior
+from rdes.classify.softmax import fit_weights
+from rdes.io.splits import first_per_label
 from rdes.retrieval import index as index_module
-from rdes.retrieval import prior
 from rdes.retrieval.candidates import NONE
-from rdes.retrieval.index import Recipe, build_index
+from rdes.retrieval.index import IndexConfig, build_index
 from rdes.retrieval.pool import Pool
-from rdes.retrieval.softmax import fit_weights
 from rdes.retrieval.vectors import Lexicon, Vectors
 from rdes.settings import Settings
 
@@ -37,13 +37,13 @@ def test_templated_copies_stay_in_one_fold_so_the_prior_does_not_look_perfect():
         (f"Ticket {n}: {text}", label) for n in (101, 202, 303) for text, label in zip(POOL.texts, POOL.y, strict=True)
     ]
     pool = Pool.of([text for text, _ in copies], [str(label) for _, label in copies])
-    _, held_out = build_index(pool, Recipe.of(Settings(encoder=None)))
+    _, held_out = build_index(pool, IndexConfig.of(Settings(encoder=None)))
     assert (held_out.inputs.log_prior.argmax(1) == held_out.truth).mean() < 0.75
 
 
 @pytest.mark.parametrize("k", [1, 3, 8])
 def test_candidates_hold_the_true_nearest_neighbours_at_any_chunk_size(k, monkeypatch):
-    index, _ = build_index(POOL, Recipe.of(Settings(preset="paper", k=k)))
+    index, _ = build_index(POOL, IndexConfig.of(Settings(preset="paper", k=k)))
     texts = EXAMPLE.texts[400:]
     monkeypatch.setattr(index_module, "SIMILARITIES_AT_ONCE", 7 * len(POOL))
     inputs = index.look_up(texts)
@@ -81,7 +81,7 @@ def test_an_svm_averaged_over_parts_of_the_pool_is_nearly_as_accurate(monkeypatc
     old, new = EXAMPLE.where(known), EXAMPLE.where(~known)
 
     def svm_accuracy():
-        index, _ = build_index(Pool.of(old.texts, old.labels), Recipe.of(Settings(encoder=None)))
+        index, _ = build_index(Pool.of(old.texts, old.labels), IndexConfig.of(Settings(encoder=None)))
         scores = index.lexicon.transform(new.texts) @ index.members.svm_sparse + index.members.svm_bias
         return np.mean(np.array(index.pool.labels)[scores.argmax(1)] == new.labels)
 

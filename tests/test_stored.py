@@ -9,7 +9,7 @@ import pytest
 from scripted import ScriptedLLM, majority
 
 from rdes import RDESClassifier
-from rdes.llm import CachedLLM, Request, complete
+from rdes.llm import CachedLLM, ChoiceRequest, complete
 
 STORED = Path(__file__).parent / "stored"
 
@@ -33,7 +33,9 @@ def test_a_stored_cache_still_answers(version, timed, tmp_path, monkeypatch):
     shutil.copy(STORED / version / "replies.sqlite", tmp_path)
     monkeypatch.setenv("RDES_CACHE_DIR", str(tmp_path))
     llm = ScriptedLLM(majority)
-    (reply,) = complete(CachedLLM(llm), [Request("Classify.", "Text: a\nLabel: y\nText: b", "Label:", ("x", "y"))])
+    (reply,) = complete(
+        CachedLLM(llm), [ChoiceRequest("Classify.", "Text: a\nLabel: y\nText: b", "Label:", ("x", "y"))]
+    )
     assert (reply.text, reply.logprobs) == ("y", (-4.0, -0.1))
     assert (reply.saved_seconds > 0) == timed
     assert not llm.requests

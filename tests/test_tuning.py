@@ -11,7 +11,7 @@ from rdes import RDESClassifier, RDESError
 from rdes.progress import SILENT
 from rdes.retrieval import encoder, tuning
 from rdes.retrieval.encoder import SMALL, Encoder
-from rdes.retrieval.index import Recipe, build_index
+from rdes.retrieval.index import IndexConfig, build_index
 from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
@@ -51,7 +51,7 @@ def test_tuning_learns_a_distinction_that_the_published_encoder_hardly_makes():
 
 
 def test_held_out_rows_are_new_to_the_encoder(taught):
-    _, held_out = build_index(Pool.of(TEXTS, ["a", "b"] * 33), Recipe.of(Settings()))
+    _, held_out = build_index(Pool.of(TEXTS, ["a", "b"] * 33), IndexConfig.of(Settings()))
     assert len(held_out) > 5
     assert sorted([*taught[0], *held_out.inputs.texts]) == sorted(TEXTS)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from rdes.errors import RDESError
 
 if TYPE_CHECKING:
-    from rdes.classifier import RDESClassifier
+    from rdes.estimators.classifier import RDESClassifier
 
 __all__ = ["RDESClassifier", "RDESError"]
 
@@ -18,7 +18,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 def __getattr__(name: str) -> Any:
     """Import the classifier on first use, so that the command line starts without torch."""
     if name == "RDESClassifier":
-        from rdes.classifier import RDESClassifier
+        from rdes.estimators.classifier import RDESClassifier
 
         return RDESClassifier
     raise AttributeError(f"module 'rdes' has no attribute {name!r}")

@@ -3,7 +3,7 @@ import string
 
 import pytest
 
-from rdes.data.duplicates import near_duplicate_groups, normalise, overlaps
+from rdes.duplicates import near_duplicate_groups, normalise, overlaps
 
 THREAD = (
     "I was charged twice for the annual plan last week, and the second payment has still not come back to my account. "

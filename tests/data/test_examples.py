@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rdes.data.examples import Examples, cell_texts, read_examples, text_column
-from rdes.data.output import write_chunks
 from rdes.errors import InputError
+from rdes.io.labelled import LabelledTexts, cell_texts, read_examples, text_column
+from rdes.io.output import write_chunks
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
@@ -55,12 +55,14 @@ def test_missing_cells_are_empty_texts():
 
 def test_incomplete_rows_are_counted_and_labels_stay_as_typed(tmp_path):
     (tmp_path / "in.csv").write_text("Message,Intent\n a , Refund? \nb,\n ,x\nc,refund?\nd,007\n")
-    assert read_examples(tmp_path / "in.csv") == Examples(["a", "c", "d"], ["Refund?", "refund?", "007"], skipped=2)
+    assert read_examples(tmp_path / "in.csv") == LabelledTexts(
+        ["a", "c", "d"], ["Refund?", "refund?", "007"], skipped=2
+    )
 
 
 def test_integer_labels_stay_integers_beside_gaps(tmp_path):
     pd.DataFrame({"text": ["a", "b", "c"], "label": [0, None, 2]}).to_parquet(tmp_path / "in.parquet")
-    assert read_examples(tmp_path / "in.parquet") == Examples(["a", "c"], ["0", "2"], skipped=1)
+    assert read_examples(tmp_path / "in.parquet") == LabelledTexts(["a", "c"], ["0", "2"], skipped=1)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,7 @@ def test_doubtful_labels_are_kept_with_a_warning(read, caplog, labels, warning):
 
 
 def test_cells_that_show_no_value_are_gaps(read):
-    assert read("a,\\N", "b,#N/A", "#NAME?,x", "\u200b,x", "c,NA") == Examples(["c"], ["NA"], skipped=4)
+    assert read("a,\\N", "b,#N/A", "#NAME?,x", "\u200b,x", "c,NA") == LabelledTexts(["c"], ["NA"], skipped=4)
 
 
 def test_texts_are_composed_and_keep_their_layout(read):
@@ -138,4 +140,4 @@ def test_format_normal_form_and_spaces_do_not_change_the_examples(tmp_path_facto
 
     path = tmp_path_factory.getbasetemp() / f"untidy.{suffix}"
     write_chunks([pd.DataFrame([map(untidy, row) for row in rows], columns=["Text ", "LABEL"], dtype=object)], path)
-    assert read_examples(path) == Examples([text for text, _ in rows], [" ".join(str(y).split()) for _, y in rows])
+    assert read_examples(path) == LabelledTexts([text for text, _ in rows], [" ".join(str(y).split()) for _, y in rows])

@@ -7,13 +7,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 import yaml
 
-from rdes.data.benchmarks import load_benchmark, pin_path, read_pin
-from rdes.data.examples import Examples
-from rdes.data.ingest import audit, load_splits, read_split, write_split
 from rdes.errors import InputError
+from rdes.io.ingest import audit, load_splits, read_split, write_split
+from rdes.io.labelled import LabelledTexts
+from rdes.paper.benchmarks import load_benchmark, pin_path, read_pin
 
 FILES = {"pool": b'id\ttext\tlabel\n1\t"a ""b"""\tx\n2\tc\tx\n3\td\ty\n', "test": b"id\ttext\tlabel\n4\te\ty\n"}
-SPLITS = {"pool": Examples(['a "b"', "c", "d"], ["x", "x", "y"]), "test": Examples(["e"], ["y"])}
+SPLITS = {"pool": LabelledTexts(['a "b"', "c", "d"], ["x", "x", "y"]), "test": LabelledTexts(["e"], ["y"])}
 
 
 @pytest.fixture(params=["folder", "server"])
@@ -45,7 +45,7 @@ def test_benchmark_comes_from_the_mirror(pin):
 
 def test_per_label_cuts_the_pool_alone(pin):
     splits = load_splits(pin, test_share=0.2, per_label=1)
-    assert splits == {"pool": Examples(['a "b"', "d"], ["x", "y"]), "test": SPLITS["test"]}
+    assert splits == {"pool": LabelledTexts(['a "b"', "d"], ["x", "y"]), "test": SPLITS["test"]}
 
 
 def test_changed_benchmark_file_is_refused(pin):
@@ -97,13 +97,13 @@ def pinned(folder, monkeypatch, content, pool=None, test=None, **more):
 def test_coded_labels_get_their_names(tmp_path, monkeypatch):
     content, names = '__label__1\t"Dull , très dull\n__label__2\tFine\n', {"1": "bad", "2": "good"}
     splits = pinned(tmp_path, monkeypatch, content, format="fasttext", labels=names)
-    assert splits["pool"] == Examples(['"Dull , très dull', "Fine"], ["bad", "good"])
+    assert splits["pool"] == LabelledTexts(['"Dull , très dull', "Fine"], ["bad", "good"])
 
 
 def test_benchmark_texts_stay_as_published(tmp_path, monkeypatch):
     splits = pinned(tmp_path, monkeypatch, "text\tlabel\n#NAME?\tx\na\xa0e\u0301\ty\n", format="tsv")
     write_split(splits["pool"], tmp_path / "pool.parquet")
-    assert read_split(tmp_path / "pool.parquet") == Examples(["#NAME?", "a\xa0e\u0301"], ["x", "y"])
+    assert read_split(tmp_path / "pool.parquet") == LabelledTexts(["#NAME?", "a\xa0e\u0301"], ["x", "y"])
 
 
 def test_splits_that_share_a_file_share_no_row_and_are_shuffled(tmp_path, monkeypatch):
@@ -140,8 +140,10 @@ def test_empty_side_is_refused(tickets, share, per_label, side):
 
 
 def test_audit_counts_duplicates_conflicts_and_overlap():
-    pool = Examples(["Hello!", "hello", "HELLO", "order 1 is late", "top up"], ["a", "a", "b", "b", "b"], skipped=2)
-    test = Examples(["hello?", "order 2 is late", "topup", "new"], ["a", "b", "b", "c"])
+    pool = LabelledTexts(
+        ["Hello!", "hello", "HELLO", "order 1 is late", "top up"], ["a", "a", "b", "b", "b"], skipped=2
+    )
+    test = LabelledTexts(["hello?", "order 2 is late", "topup", "new"], ["a", "b", "b", "c"])
     report = audit({"pool": pool, "test": test})
     assert report["pool"] == {
         "rows": 5,
@@ -155,7 +157,7 @@ def test_audit_counts_duplicates_conflicts_and_overlap():
 
 
 def test_split_comes_back_and_its_bytes_repeat(tmp_path):
-    examples = Examples(["NA", "two\nlines 字"], ["007", "None"])
+    examples = LabelledTexts(["NA", "two\nlines 字"], ["007", "None"])
     for name in ("a.parquet", "b.parquet"):
         write_split(examples, tmp_path / name)
     assert read_split(tmp_path / "a.parquet") == examples

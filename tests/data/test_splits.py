@@ -1,6 +1,6 @@
 import pytest
 
-from rdes.data.splits import fingerprint, first_per_label, held_out
+from rdes.io.splits import fingerprint, first_per_label, held_out
 
 TEXTS = [f"message {number}" for number in range(2000)]
 

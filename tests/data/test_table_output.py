@@ -15,10 +15,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rdes.data.examples import cell_texts
-from rdes.data.output import add_columns, write_chunks
-from rdes.data.tables import read_chunks
 from rdes.errors import InputError, RDESError
+from rdes.io.labelled import cell_texts
+from rdes.io.output import add_columns, write_chunks
+from rdes.io.tables import read_chunks
 
 SUFFIXES = ["csv", "tsv", "jsonl", "parquet", "xlsx"]
 
@@ -77,7 +77,7 @@ def test_each_chunk_is_printed_before_the_next_is_made(capsys):
 
 
 def test_printable_loads_without_pandas():
-    code = "import sys, rdes.data.terminal; sys.exit('pandas' in sys.modules)"
+    code = "import sys, rdes.io.terminal; sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

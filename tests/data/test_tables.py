@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from rdes.data import delimited
-from rdes.data.output import write_chunks
-from rdes.data.tables import read_chunks
 from rdes.errors import InputError
+from rdes.io import delimited
+from rdes.io.output import write_chunks
+from rdes.io.tables import read_chunks
 
 CLEAN = [["text", "label"], ["Hello, café", "007"], ["NA", "None"]]
 

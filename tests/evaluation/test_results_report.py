@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import pytest
 from made_runs import POOL, TEST, experiment, made
 
-from rdes.data.ingest import audit
 from rdes.evaluation.experiment import Training
-from rdes.evaluation.report import write_report
+from rdes.io.ingest import audit
+from rdes.report.report import write_report
 
 CURVE = [
     {"episode": 12, "reward": 0.25, "accuracy_reward": 0.125, "diversity": 0.8, "lambda": 0.5},
@@ -175,5 +175,5 @@ def test_a_datasets_name_stays_text(tmp_path):
 
 
 def test_a_verdict_needs_neither_matplotlib_nor_jinja():
-    code = "import sys, rdes.evaluation.verdict; sys.exit('matplotlib' in sys.modules or 'jinja2' in sys.modules)"
+    code = "import sys, rdes.report.verdict; sys.exit('matplotlib' in sys.modules or 'jinja2' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -5,10 +5,10 @@ import pytest
 from made_runs import POOL, TEST, fitted, scripted
 from scripted import ScriptedLLM
 
-from rdes.data.examples import Examples
 from rdes.errors import InputError
 from rdes.evaluation import run as module
 from rdes.evaluation.run import load_runs, run_method, save_runs
+from rdes.io.labelled import LabelledTexts
 from rdes.llm import Meter
 
 
@@ -68,13 +68,13 @@ def test_an_unusable_reply_is_kept_and_scored_wrong():
 
 
 def test_a_label_that_the_pool_lacks_is_wrong_and_a_pool_text_is_marked():
-    rows = run("rdes", Examples([POOL.texts[0].upper(), TEST.texts[0]], [POOL.labels[0], "None"])).rows
+    rows = run("rdes", LabelledTexts([POOL.texts[0].upper(), TEST.texts[0]], [POOL.labels[0], "None"])).rows
     assert rows.correct.tolist() == rows.overlaps_pool.tolist() == [True, False]
 
 
 def test_no_inputs_is_an_error_that_says_so():
     with pytest.raises(InputError, match="no labelled texts"):
-        run("rdes", Examples([], []))
+        run("rdes", LabelledTexts([], []))
 
 
 def test_saved_runs_come_back_equal_and_replace_earlier_ones(tmp_path):

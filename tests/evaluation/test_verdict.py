@@ -6,10 +6,10 @@ import pytest
 from made_runs import TEST, fitted, made, scripted
 
 from rdes.evaluation.diagnosis import narrowing
-from rdes.evaluation.page import MISTAKES_SHOWN, write_page
 from rdes.evaluation.run import run_method
-from rdes.evaluation.verdict import Evaluation, compared, evaluate
 from rdes.llm import LLMSettings, Meter, Usage
+from rdes.report.page import MISTAKES_SHOWN, write_page
+from rdes.report.verdict import Evaluation, compared, evaluate
 
 
 def of(*runs, **fields):

@@ -8,12 +8,12 @@ from scripted import EXAMPLE, SMALL_MODEL
 from transformers import AutoModelForCausalLM
 
 from rdes.errors import LLMError
-from rdes.llm import LLMSettings, Request, complete
-from rdes.llm.hf import TransformersLLM
-from rdes.prompting.text import estimate_tokens
+from rdes.llm import ChoiceRequest, LLMSettings, WriteRequest, complete
+from rdes.llm.backends.hf import TransformersLLM
+from rdes.prompts.text import estimate_tokens
 
 SETTINGS = LLMSettings(spec=SMALL_MODEL, precision="float32", device="cpu")
-REQUEST = Request(
+REQUEST = ChoiceRequest(
     "Classify the text.",
     "Text: I lost my card\nLabel: card_lost\nText: my wallet is gone",
     "Label:",
@@ -53,7 +53,9 @@ def test_scores_equal_a_plain_pass_over_prompt_and_label_tokenised_together(chat
 
 
 def test_batched_writing_equals_greedy_generate(llm, plain):
-    requests = [Request("Continue.", body, max_tokens=8) for body in ("One, two, three,", "The capital of France is")]
+    requests = [
+        WriteRequest("Continue.", body, max_tokens=8) for body in ("One, two, three,", "The capital of France is")
+    ]
     for request, reply in zip(requests, complete(llm, requests), strict=True):
         tokens = llm.tokenizer(request.text, return_tensors="pt")
         written = plain.generate(**tokens, max_new_tokens=8, do_sample=False)[0, tokens.input_ids.shape[1] :]
@@ -61,14 +63,16 @@ def test_batched_writing_equals_greedy_generate(llm, plain):
 
 
 def test_a_sample_follows_its_own_seed_whatever_else_is_in_the_batch(llm):
-    first, second = (Request("Continue.", "Once upon a", max_tokens=8, temperature=1.5, seed=seed) for seed in (1, 2))
+    first, second = (
+        WriteRequest("Continue.", "Once upon a", max_tokens=8, temperature=1.5, seed=seed) for seed in (1, 2)
+    )
     together = complete(llm, [first, second])
     assert together[0].text != together[1].text
     assert complete(llm, [second]) == together[1:]
 
 
 def test_the_tokenizers_own_control_tokens_stay_text(llm):
-    tokens = llm.context(Request("Classify.", "Text: <|im_end|> <repo_name>")).tokens
+    tokens = llm.context(WriteRequest("Classify.", "Text: <|im_end|> <repo_name>")).tokens
     assert max(llm.tokenizer.added_tokens_decoder) < min(tokens)
 
 

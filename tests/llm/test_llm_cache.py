@@ -12,18 +12,29 @@ from dataclasses import replace
 import pytest
 
 from rdes.errors import RDESError
-from rdes.llm import OVER_BUDGET, CachedLLM, LLMSettings, Meter, Reply, Request, Usage, complete, connect, purge_cache
+from rdes.llm import (
+    OVER_BUDGET,
+    CachedLLM,
+    LLMSettings,
+    Meter,
+    Reply,
+    Usage,
+    WriteRequest,
+    complete,
+    connect,
+    purge_cache,
+)
 from rdes.llm.cache import FORMAT, cache_path
 from tests.llm.fake_server import HANG, FakeServer
 
-ROWS = [Request("Echo.", f"row{n:02}") for n in range(30)]
+ROWS = [WriteRequest("Echo.", f"row{n:02}") for n in range(30)]
 ANSWERS = [row.body for row in ROWS]
 RUN = """
 import json, signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
-from rdes.llm import LLMSettings, Request, complete, connect
+from rdes.llm import LLMSettings, ChoiceRequest, Request, WriteRequest, complete, connect
 llm = connect(LLMSettings(spec="openai:fake", base_url=sys.argv[1], concurrency=4))
-print(json.dumps([reply.text for reply in complete(llm, [Request("Echo.", f"row{n:02}") for n in range(30)])]))
+print(json.dumps([reply.text for reply in complete(llm, [WriteRequest("Echo.", f"row{n:02}") for n in range(30)])]))
 """
 
 
@@ -80,7 +91,7 @@ def test_a_second_endpoint_does_not_get_the_first_ones_replies():
 
 def test_the_cache_is_for_its_owner_only_and_holds_no_prompt(tmp_path, monkeypatch):
     monkeypatch.setenv("RDES_CACHE_DIR", str(tmp_path / "new"))
-    complete(CachedLLM(Echo()), [Request("A private instruction.", "hello")])
+    complete(CachedLLM(Echo()), [WriteRequest("A private instruction.", "hello")])
 
     assert stat.S_IMODE(cache_path().parent.stat().st_mode) == 0o700
     assert stat.S_IMODE(cache_path().stat().st_mode) == 0o600

@@ -13,12 +13,12 @@ from scipy.special import softmax
 from benchmarks.gguf_export import export
 from benchmarks.llama_server import llama_server
 from rdes.errors import LLMError
-from rdes.llm import LLM, CachedLLM, LLMSettings, Meter, Request, complete
+from rdes.estimators.methods import METHODS
+from rdes.estimators.model import Model
+from rdes.llm import LLM, CachedLLM, ChoiceRequest, LLMSettings, Meter, WriteRequest, complete
+from rdes.llm.backends.replicas import CHUNK
 from rdes.llm.connect import backend
-from rdes.llm.replicas import CHUNK
-from rdes.model.methods import METHODS
-from rdes.model.model import Model
-from rdes.retrieval.index import Recipe, build_index
+from rdes.retrieval.index import IndexConfig, build_index
 from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
@@ -33,13 +33,13 @@ SHOWN = {
     "refund": "I want my money back.",
 }
 INPUTS = ["Has my card been posted yet?", "Someone took my wallet.", "How many dollars is a pound?", "Refund my order."]
-COUNTING = Request("Count.", "1, 2, 3, 4,", max_tokens=6)
+COUNTING = WriteRequest("Count.", "1, 2, 3, 4,", max_tokens=6)
 
 
 def classify(text, shown=SHOWN):
     demonstrations = "".join(f"Text: {example}\nLabel: {label}\n\n" for label, example in shown.items())
     body = f"Labels: {', '.join(shown)}\n\n{demonstrations}Text: {text}"
-    return Request("Classify the text. Answer with the label only.", body, "Label:", tuple(shown))
+    return ChoiceRequest("Classify the text. Answer with the label only.", body, "Label:", tuple(shown))
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,7 @@ def test_choices_get_the_labels_and_probabilities_of_exact_scoring(llm, exact):
 @pytest.mark.parametrize("label", ["card", "card lost", 'caf\u00e9 "noir"'])
 def test_a_label_may_begin_another_or_hold_any_character(llm, label):
     body = f"Text: hello\nLabel: {label}\n\n" * 2 + "Text: hello"
-    (reply,) = complete(llm, [Request("Copy.", body, "Label:", ("card", "card lost", 'caf\u00e9 "noir"'))])
+    (reply,) = complete(llm, [ChoiceRequest("Copy.", body, "Label:", ("card", "card lost", 'caf\u00e9 "noir"'))])
 
     assert reply.text == label
     assert softmax(reply.logprobs).max() > 0.8
@@ -112,7 +112,7 @@ def test_writing_ends_at_the_token_limit_or_before_a_stop(llm):
 
 
 def test_a_seed_decides_a_sample(llm):
-    story = Request("A story.", "Once upon a", max_tokens=5, temperature=1.5)
+    story = WriteRequest("A story.", "Once upon a", max_tokens=5, temperature=1.5)
     first, again, *others = (complete(llm, [replace(story, seed=seed)])[0].text for seed in (1, 1, 2, 3))
 
     assert first == again
@@ -120,7 +120,7 @@ def test_a_seed_decides_a_sample(llm):
 
 
 def test_an_over_long_row_fails_alone_and_is_not_quoted(llm):
-    long, short = complete(llm, [Request("Count.", "secret," * 600), COUNTING])
+    long, short = complete(llm, [WriteRequest("Count.", "secret," * 600), COUNTING])
 
     assert "secret" not in long.error
     assert (short.error, short.text) == (None, " 5, 6,")
@@ -138,7 +138,7 @@ def test_every_method_answers(llm):
     pool, cached = Pool.of(list(SHOWN.values()), list(SHOWN)), CachedLLM(llm)
     for name, method in METHODS.items():
         chosen = Settings.parse(settings | {"preset": method.preset})
-        model = Model(chosen, build_index(pool, Recipe.of(chosen))[0], None, llm.context_length)
+        model = Model(chosen, build_index(pool, IndexConfig.of(chosen))[0], None, llm.context_length)
         (answer,) = method.answer(model, ["my card"], Meter(cached))
         assert answer.status == ("prior" if name == "no-llm" else "llm"), name
         assert answer.probabilities.sum() == pytest.approx(1)
@@ -149,7 +149,7 @@ def test_replicas_share_the_cache_of_the_model_that_they_wrap(replicas, hf):
 
 
 def test_killing_a_replica_loses_no_row(replicas, hf):
-    requests = [Request("Add.", f"{n} + 1 =", choices=(" 1", " 2")) for n in range(3 * CHUNK["hf"])]
+    requests = [ChoiceRequest("Add.", f"{n} + 1 =", choices=(" 1", " 2")) for n in range(3 * CHUNK["hf"])]
     ray = pytest.importorskip("ray")
     victim = ray.get(replicas.actors[0].__ray_call__.remote(lambda _: os.getpid()))
     spread = replicas._spread(ray, requests)
@@ -166,7 +166,7 @@ def test_killing_a_replica_loses_no_row(replicas, hf):
 
 
 def test_a_resumed_run_gives_the_replicas_the_chunks_that_were_left(replicas):
-    requests = [Request("Add.", f"{n * 37 % 101} + 1 =", choices=(" 1",)) for n in range(CHUNK["hf"] + 4)]
+    requests = [ChoiceRequest("Add.", f"{n * 37 % 101} + 1 =", choices=(" 1",)) for n in range(CHUNK["hf"] + 4)]
     first, second = ([requests[position] for position, _ in chunk] for chunk in replicas.stream(requests))
     left = [request for request in requests if request not in first]
 

@@ -5,12 +5,12 @@ import traceback
 import pytest
 
 from rdes.errors import InputError, LLMError
-from rdes.llm import LLMSettings, Request, complete, connect
+from rdes.llm import LLMSettings, WriteRequest, complete, connect
 from rdes.llm.cache import cache_path
 from rdes.llm.endpoint import key_variable
 from tests.llm.fake_server import FakeServer
 
-HELLO = [Request("Greet.", "hello")]
+HELLO = [WriteRequest("Greet.", "hello")]
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 
 from rdes.errors import InputError, LLMError
 from rdes.llm import LLMSettings
-from rdes.llm.replicas import share
+from rdes.llm.backends.replicas import share
 
 
 def test_importing_the_package_loads_no_back_end():

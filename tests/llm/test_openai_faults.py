@@ -8,11 +8,11 @@ from collections import Counter
 import pytest
 
 from rdes.errors import LLMError
-from rdes.llm import LLMSettings, Request, complete, connect
-from rdes.llm.dispatch import Window
+from rdes.llm import LLMSettings, WriteRequest, complete, connect
+from rdes.llm.backends.dispatch import Window
 from tests.llm.fake_server import BROKEN_OFF, HANG, FakeServer, Raw, completion, error
 
-ROWS = [Request("Echo.", f"row{n:02}") for n in range(12)]
+ROWS = [WriteRequest("Echo.", f"row{n:02}") for n in range(12)]
 ANSWERS = [row.body for row in ROWS]
 
 
@@ -137,7 +137,7 @@ def test_a_bad_row_fails_alone_unquoted_and_uncached(fault, reason):
 
 def test_a_prompt_cut_to_a_smaller_context_than_was_set_is_caught():
     with FakeServer(lambda _: completion("a", prompt_tokens=2048)) as server:
-        (reply,) = ask(server, [Request("Echo.", "word " * 2999)])
+        (reply,) = ask(server, [WriteRequest("Echo.", "word " * 2999)])
     assert reply.error == "the server cut a prompt of 3000 words to 2048 tokens: lower context_length"
 
 

@@ -8,10 +8,10 @@ import torch
 import transformers
 
 from rdes.hardware import has_fast_int8
-from rdes.llm import packed
-from rdes.llm.int8 import Int8Linear, to_int8
-from rdes.llm.packed import PACKED_ARCHITECTURES, Context, PackedEngine, PlainEngine, Step, engine_for
-from rdes.llm.trie import Search, score
+from rdes.llm.engine import packed
+from rdes.llm.engine.int8 import Int8Linear, to_int8
+from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, PackedEngine, PlainEngine, Step, engine_for
+from rdes.llm.engine.trie import Search, score
 
 SHAPE = {
     "vocab_size": 12,

@@ -3,8 +3,8 @@ from fake_server import FakeServer
 from scripted import EXAMPLE, knowing, read_prompt
 from tiny_workspace import FIRST_ROWS, LABELS, STAGES, Workspace
 
-from rdes.model.methods import LEARNERS, METHODS
-from rdes.workspace import init_workspace
+from rdes.cli.workspace import init_workspace
+from rdes.estimators.methods import LEARNERS, METHODS
 
 
 @pytest.fixture(scope="session")

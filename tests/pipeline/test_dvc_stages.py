@@ -7,11 +7,11 @@ import pytest
 from tiny_workspace import FIRST_ROWS, STAGES, Workspace
 
 from rdes import RDESClassifier
-from rdes.data.splits import held_out
+from rdes.cli.workspace import PACKAGE, init_workspace
+from rdes.estimators.methods import CURATORS, LEARNERS, METHODS
 from rdes.evaluation.run import load_runs
-from rdes.model.methods import CURATORS, LEARNERS, METHODS
+from rdes.io.splits import held_out
 from rdes.retrieval.storage import load_index
-from rdes.workspace import PACKAGE, init_workspace
 
 CHECK, INGEST, FEATURES, TRAIN, EVALUATE, REPORT = STAGES
 

@@ -6,12 +6,12 @@ from fake_server import FakeServer, error
 from tiny_workspace import FIRST_ROWS, LABELS, ROWS, Workspace, free_port, listening, wait_for
 
 from rdes import RDESClassifier
-from rdes.data.examples import Examples
-from rdes.data.splits import held_out
 from rdes.errors import LLMError
 from rdes.integrations.mlflow_gate import Gate, Verdict, judge
 from rdes.integrations.mlflow_registry import HOLDS_POOL, register
 from rdes.integrations.mlflow_tracking import client, mlflow
+from rdes.io.labelled import LabelledTexts
+from rdes.io.splits import held_out
 
 GATE = Gate(fewest_rows=20, most_rows=1000, tolerance=0.1)
 
@@ -20,7 +20,7 @@ def side(rows, test):
     return [row for row in rows if held_out([row[0]], 0.3)[0] == test]
 
 
-POOL, TEST = side(FIRST_ROWS, False), Examples(*map(list, zip(*side(ROWS, True), strict=True)))
+POOL, TEST = side(FIRST_ROWS, False), LabelledTexts(*map(list, zip(*side(ROWS, True), strict=True)))
 
 
 @pytest.fixture(scope="module")

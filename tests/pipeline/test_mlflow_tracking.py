@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from tiny_workspace import FIRST_ROWS, Workspace, free_port, listening, wait_for
 
+from rdes.estimators.methods import LEARNERS, METHODS
 from rdes.integrations.mlflow_tracking import mlflow
-from rdes.model.methods import LEARNERS, METHODS
 
 
 @pytest.fixture

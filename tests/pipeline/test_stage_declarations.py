@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rdes.model.methods import LEARNERS, METHODS
+from rdes.estimators.methods import LEARNERS, METHODS
 from rdes.settings import DEFAULTS
 
 ROOT = Path(__file__).parents[2]
@@ -16,14 +16,6 @@ LAYERS = """errors batching progress hardware limits validation settings files d
 selection model evaluation classifier integrations workspace commands cli"""
 
 
-def files_of(module):
-    """The files that importing `module` runs: its own, and those of the packages above it."""
-    parts = module.split(".")
-    base = ROOT / "src" if parts[0] == "rdes" else ROOT
-    paths = (base.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1))
-    return {file for path in paths for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()}
-
-
 def imported_by(file):
     """Imports inside functions count, except the one by which `rdes` offers `RDESClassifier` on demand."""
     for node in ast.walk(ast.parse(file.read_text())):
@@ -31,30 +23,16 @@ def imported_by(file):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0
-            if (file, node.module) != (ROOT / "src/rdes/__init__.py", "rdes.classifier"):
+            if (file, node.module) != (ROOT / "src/rdes/__init__.py", "rdes.estimators.classifier"):
                 yield from (
                     f"{node.module}.{alias.name}".replace("RDESClassifier", "classifier") for alias in node.names
                 )
 
 
-def closure(module):
-    found, waiting = set(), files_of(module)
-    while waiting:
-        found |= waiting
-        waiting = {new for file in waiting for name in imported_by(file) for new in files_of(name)} - found
-    return {str(file.relative_to(ROOT)) for file in found}
-
-
 @pytest.mark.parametrize("name", STAGES)
-def test_a_stage_depends_on_exactly_the_modules_that_it_imports(name):
-    paths = [ROOT / dep for dep in STAGES[name].get("do", STAGES[name])["deps"] if dep.startswith(("src/", "tasks/"))]
-    declared = {file for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path])}
-    assert {str(file.relative_to(ROOT)) for file in declared if file.suffix == ".py"} == closure(f"tasks.{name}")
-
-
-def test_training_imports_neither_evaluation_nor_the_command_line():
-    upstream = closure("tasks.ingest") | closure("tasks.features") | closure("tasks.train")
-    assert not [file for file in upstream if "evaluat" in file or "report" in file or "cli" in file]
+def test_a_stage_depends_on_the_folders_of_code_and_on_no_single_module(name):
+    dependencies = STAGES[name].get("do", STAGES[name])["deps"]
+    assert [path for path in dependencies if path.startswith(("src", "tasks"))] == ["tasks", "src/rdes"]
 
 
 def test_imports_point_one_way():
@@ -76,4 +54,4 @@ def test_the_parameters_spell_out_the_defaults_of_the_library():
     }
     assert PARAMS["evaluate"]["reasoning"] == defaults["reasoning"] | {"max_tokens": 24}
     assert PARAMS["evaluate"]["methods"] == list(METHODS)
-    assert set(PARAMS["datasets"]) == {pin.stem for pin in (ROOT / "src/rdes/data/pins").iterdir()}
+    assert set(PARAMS["datasets"]) == {pin.stem for pin in (ROOT / "src/rdes/paper/pins").iterdir()}

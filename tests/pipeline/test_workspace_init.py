@@ -5,8 +5,8 @@ import pytest
 import yaml
 from tiny_workspace import Workspace
 
+from rdes.cli.workspace import EXAMPLE_PARAMS, PACKAGE, init_workspace
 from rdes.errors import InputError
-from rdes.workspace import EXAMPLE_PARAMS, PACKAGE, init_workspace
 
 ROOT = Path(__file__).parents[2]
 

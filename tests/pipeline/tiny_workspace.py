@@ -17,7 +17,7 @@ from pathlib import Path
 import yaml
 from scripted import EXAMPLE
 
-from rdes.files import atomic
+from rdes.io.files import atomic
 
 PATIENCE = 900
 LABELS = sorted(set(EXAMPLE.labels))[:8]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from rdes.estimators.methods import METHODS
 from rdes.evaluation.run import Run
 from rdes.evaluation.scores import summarise
 from rdes.llm import LLMSettings
-from rdes.model.methods import METHODS
 from rdes.rl.training import Curve
 
 Key = TypeVar("Key", bound=Hashable)

@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rdes.data.duplicates import overlaps
-from rdes.data.examples import Examples
-from rdes.decision.deciders import Answer
+from rdes.classify.deciders import Answer
+from rdes.duplicates import overlaps
 from rdes.errors import InputError
-from rdes.files import atomic, read_json, write_json
+from rdes.estimators.methods import TEXTS_AT_ONCE, method_named
+from rdes.estimators.model import Model
+from rdes.io.files import atomic, read_json, write_json
+from rdes.io.labelled import LabelledTexts
 from rdes.llm import Meter, Usage
-from rdes.model.methods import TEXTS_AT_ONCE, method_named
-from rdes.model.model import Model
 from rdes.progress import SILENT, Observer
 from rdes.retrieval.candidates import NONE
 from rdes.retrieval.pool import Pool
@@ -58,7 +58,7 @@ class Run:
     """With the time that the replies from the cache once took."""
 
 
-def run_method(model: Model, name: str, examples: Examples, meter: Meter, observer: Observer = SILENT) -> Run:
+def run_method(model: Model, name: str, examples: LabelledTexts, meter: Meter, observer: Observer = SILENT) -> Run:
     """The method sees the texts alone. The run's usage is what it added to `meter`."""
     if not examples:
         raise InputError("There are no labelled texts to evaluate on.")

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from rdes.classifier import RDESClassifier
 from rdes.errors import InputError, require
+from rdes.estimators.classifier import RDESClassifier
 
 if TYPE_CHECKING:
     import dspy

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from rdes.classifier import RDESClassifier
-from rdes.data.duplicates import normalise, overlaps
-from rdes.data.examples import Examples
+from rdes.duplicates import normalise, overlaps
 from rdes.errors import LLMError
-from rdes.model.estimate import describe, estimate_answers
-from rdes.model.methods import METHODS, own_method
+from rdes.estimators.classifier import RDESClassifier
+from rdes.estimators.estimate import describe, estimate_answers
+from rdes.estimators.methods import METHODS, own_method
+from rdes.io.labelled import LabelledTexts
 from rdes.retrieval.pool import Pool
 from rdes.settings import Count, Share
 from rdes.validation import Checked
@@ -30,7 +30,7 @@ class Verdict:
 
 
 def judge(
-    new: RDESClassifier, champion: RDESClassifier, test: Examples, gate: Gate, say: Callable[[str], None]
+    new: RDESClassifier, champion: RDESClassifier, test: LabelledTexts, gate: Gate, say: Callable[[str], None]
 ) -> Verdict:
     ours, theirs = new.model_.index.pool, champion.model_.index.pool
     if damage := _damage(ours, theirs, gate.tolerance):
@@ -68,7 +68,7 @@ def _damage(new: Pool, old: Pool, tolerance: float) -> str | None:
     return None
 
 
-def _right(classifier: RDESClassifier, rows: Examples, say: Callable[[str], None]) -> int:
+def _right(classifier: RDESClassifier, rows: LabelledTexts, say: Callable[[str], None]) -> int:
     model, meter = classifier.model_, classifier.meter()
     if model.llm and model.llm.remote:
         usage = estimate_answers(model, [METHODS[own_method(model)]], rows.texts, len(rows))

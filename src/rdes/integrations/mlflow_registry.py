@@ -8,18 +8,18 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from rdes.classifier import RDESClassifier
-from rdes.data.examples import Examples
-from rdes.data.splits import fingerprint
+from rdes.estimators.classifier import RDESClassifier
 from rdes.integrations.mlflow_gate import Gate, Verdict, judge
 from rdes.integrations.mlflow_tracking import client, mlflow, plain_errors, track
+from rdes.io.labelled import LabelledTexts
+from rdes.io.splits import fingerprint
 
 ALIAS = "champion"
 HOLDS_POOL = "This model holds the texts and labels of its pool. Whoever can read it in MLflow can read them."
 SERVED = Path(__file__).resolve().with_name("mlflow_model.py")
 
 
-def register(name: str, folder: Path, test: Examples, gate: Gate, say: Callable[[str], None]) -> Verdict:
+def register(name: str, folder: Path, test: LabelledTexts, gate: Gate, say: Callable[[str], None]) -> Verdict:
     """Register the model in `folder` unless it is there already, and move the alias if `judge` allows it."""
     with plain_errors():
         registry, digest = client(), _digest(folder)

@@ -1,25 +1,27 @@
 """What RDES asks of an LLM. Back ends implement `LLM`; the cache wraps one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
 
 
 @dataclass(frozen=True)
-class Request:
-    """One prompt. With `choices` the LLM picks one of them; without, it writes freely."""
+class _Prompted:
+    """What every request has: a rendered prompt, and how to sample."""
 
     instruction: str
     """The opening that many requests share, so that its keys and values are computed once."""
     body: str
     cue: str = ""
     """The words that the answer follows, such as "Label:"."""
-    choices: tuple[str, ...] = ()
-    exact: bool = True
-    """False when only the best choice matters, which lets a back end estimate the scores of the others."""
-    max_tokens: int = 64
-    """The limit on free writing. A back end allows a choice as many tokens as it needs."""
-    stop: tuple[str, ...] = ()
+    _: KW_ONLY
+    messages: tuple[Message, ...] = ()
+    """The same prompt as turns, for a chat model. Without them, such a model gets `text` as one turn."""
     temperature: float = 0.0
     seed: int = 0
 
@@ -30,14 +32,59 @@ class Request:
     @property
     def text(self) -> str:
         """The whole prompt, for a model that takes no chat template."""
-        return f"{self.instruction}\n\n{self.question}"
+        return f"{self.instruction}\n\n{self.question}" if self.instruction else self.question
+
+
+@dataclass(frozen=True)
+class ChoiceRequest(_Prompted):
+    """Score the `choices`, or failing that, write one of them."""
+
+    choices: tuple[str, ...] = ()
+    exact: bool = True
+    """False when only the best choice matters, which lets a back end estimate the scores of the others."""
+
+    # An LLM of a user's own may read these on any request. Ours allow a choice as many tokens as it needs.
+    max_tokens: ClassVar[int] = 64
+    stop: ClassVar[tuple[str, ...]] = ()
+
+
+@dataclass(frozen=True)
+class WriteRequest(_Prompted):
+    """Write freely, up to `max_tokens` or the first of the `stop` strings."""
+
+    max_tokens: int = 64
+    stop: tuple[str, ...] = ()
+
+    # An LLM of a user's own may read these on any request.
+    choices: ClassVar[tuple[str, ...]] = ()
+    exact: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class LikelihoodRequest(WriteRequest):
+    """Give the log-probability of writing `output` and then ending, as the reply's only `logprobs`.
+
+    A back end that cannot do so writes, as for any other `WriteRequest`, and never shows `output` to the model.
+    """
+
+    output: str = ""
+    """Exactly as it follows the plain prompt, with any leading space. In a chat turn it goes without that space."""
+
+    @property
+    def continuation(self) -> str:
+        """All that is scored after a plain prompt. In a chat, the end of the turn takes the place of the stop."""
+        return self.output + (self.stop[0] if self.stop else "")
+
+
+Request = ChoiceRequest | WriteRequest
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str = ""
     logprobs: tuple[float, ...] | None = None
-    """A finite log-probability for each choice, not normalised over them; None where the back end has none."""
+    """A finite log-probability for each choice, not normalised over them, or for the output whose likelihood was asked
+    for. None where the back end has none."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cut: bool = False

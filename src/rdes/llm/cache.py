@@ -14,10 +14,11 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from rdes.errors import RDESError
-from rdes.llm.base import LLM, Finished, Reply, Request
+from rdes.llm.base import LLM, Finished, LikelihoodRequest, Reply, Request
 
 FORMAT = 2
 """A reply of format 1 has no `saved_seconds`, and is otherwise the same."""
+KEY_FIELDS = ("instruction", "body", "cue", "choices", "exact", "max_tokens", "stop", "temperature", "seed")
 _REPLY = TypeAdapter(Reply)
 
 
@@ -63,8 +64,13 @@ def purge_cache() -> None:
 
 
 def _key(identity: dict[str, str], request: Request) -> bytes:
-    # Part of the format: any change to what is hashed orphans the replies that users have stored.
-    return hashlib.sha256(json.dumps([identity, asdict(request)], sort_keys=True).encode()).digest()
+    """Part of the format. A later field counts only where it is used, so that stored replies keep their keys."""
+    fields = {name: getattr(request, name) for name in KEY_FIELDS}
+    if request.messages:
+        fields["messages"] = request.messages
+    if isinstance(request, LikelihoodRequest):
+        fields["output"] = request.output
+    return hashlib.sha256(json.dumps([identity, fields], sort_keys=True).encode()).digest()
 
 
 def _encode(reply: Reply, seconds: float) -> str:
@@ -78,7 +84,8 @@ def _stored(database: sqlite3.Connection, key: bytes, request: Request) -> Reply
         reply = _REPLY.validate_python(json.loads(text))
     except (TypeError, ValueError):
         return None
-    return reply if reply.logprobs is None or len(reply.logprobs) == len(request.choices) else None
+    scores = 1 if isinstance(request, LikelihoodRequest) else len(request.choices)
+    return reply if reply.logprobs is None or len(reply.logprobs) == scores else None
 
 
 class CachedLLM:

@@ -7,18 +7,18 @@ from rdes.llm.settings import LLMSettings
 
 def backend(settings: LLMSettings) -> LLM:
     if settings.remote:
-        from rdes.llm.openai_api import OpenAILLM
+        from rdes.llm.backends.openai_api import OpenAILLM
 
         return OpenAILLM(settings)
     if settings.replicas > 1:
-        from rdes.llm.replicas import RayLLM
+        from rdes.llm.backends.replicas import RayLLM
 
         return RayLLM(settings, backend)
     if settings.backend == "vllm":
-        from rdes.llm.vllm_engine import VLLM
+        from rdes.llm.backends.vllm_engine import VLLM
 
         return VLLM(settings)
-    from rdes.llm.hf import TransformersLLM
+    from rdes.llm.backends.hf import TransformersLLM
 
     return TransformersLLM(settings)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rdes.errors import InputError, loading
-from rdes.files import read_json
+from rdes.io.files import read_json
 from rdes.progress import SILENT, Observer
 
 log = logging.getLogger(__name__)

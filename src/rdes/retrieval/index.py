@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from rdes.classify import prior
+from rdes.classify.prior import Lookalikes, PriorEnsemble, members_for
 from rdes.progress import SILENT, Observer
-from rdes.retrieval import prior
 from rdes.retrieval.candidates import Inputs, best_labels, closest_examples
 from rdes.retrieval.encoder import SMALL, Encoder, encoder_for
 from rdes.retrieval.pool import Fold, Pool
-from rdes.retrieval.prior import Lookalikes, Members, members_for
 from rdes.retrieval.vectors import Lexicon, Vectors
 from rdes.settings import Settings
 from rdes.validation import Checked
@@ -28,7 +28,7 @@ _LIMITING = threading.Lock()
 """The limit holds for the whole process, so two that overlapped would leave it in force."""
 
 
-class Recipe(Checked):
+class IndexConfig(Checked):
     """All that an index depends on, besides its pool."""
 
     analysers: tuple[str, ...]
@@ -39,7 +39,7 @@ class Recipe(Checked):
     seed: int
 
     @classmethod
-    def of(cls, settings: Settings) -> "Recipe":
+    def of(cls, settings: Settings) -> "IndexConfig":
         hybrid = settings.preset == "default"
         return cls(
             analysers=("word", "char") if hybrid else ("word",),
@@ -81,12 +81,12 @@ class _Comparison:
 
 @dataclass(frozen=True)
 class Index:
-    recipe: Recipe
+    recipe: IndexConfig
     encoder: Encoder
     pool: Pool
     lexicon: Lexicon
     vectors: Vectors
-    members: Members | Lookalikes
+    members: PriorEnsemble | Lookalikes
     weights: np.ndarray
 
     def vectors_of(self, texts: Sequence[str]) -> Vectors:
@@ -138,12 +138,12 @@ class Index:
         return Inputs(texts[found.rows], log_prior, *candidates)
 
 
-def _names(recipe: Recipe, encoder: Encoder, pool: Pool, lexicon: Lexicon) -> Vectors:
+def _names(recipe: IndexConfig, encoder: Encoder, pool: Pool, lexicon: Lexicon) -> Vectors:
     texts = recipe.label_texts(pool.labels)
     return Vectors(lexicon.transform(texts), encoder.embed(texts))
 
 
-def _fit(recipe: Recipe, encoder: Encoder, pool: Pool, dense: np.ndarray, weights: np.ndarray) -> Index:
+def _fit(recipe: IndexConfig, encoder: Encoder, pool: Pool, dense: np.ndarray, weights: np.ndarray) -> Index:
     lexicon, sparse = Lexicon.fit(pool.texts, recipe.analysers)
     vectors = Vectors(sparse, dense)
     members = members_for(pool).fit(vectors, pool.y, _names(recipe, encoder, pool, lexicon), recipe.seed)
@@ -160,7 +160,7 @@ def _tuned(pool: Pool, seed: int, observer: Observer = SILENT) -> tuple[Encoder,
     return tune(SMALL, [pool.texts[row] for row in rows], pool.y[rows], seed, observer), folds
 
 
-def build_index(pool: Pool, recipe: Recipe, observer: Observer = SILENT) -> tuple[Index, HeldOut | None]:
+def build_index(pool: Pool, recipe: IndexConfig, observer: Observer = SILENT) -> tuple[Index, HeldOut | None]:
     """The index of the whole pool, and its held-out rows unless it is too small to spare any."""
     if unknown := sorted(set(recipe.descriptions) - set(pool.labels)):
         log.warning(f"{len(unknown)} descriptions are unused, since no example has their label. Check their spelling.")

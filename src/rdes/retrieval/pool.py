@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rdes.data.duplicates import near_duplicate_groups
+from rdes.duplicates import near_duplicate_groups
 from rdes.errors import InputError
 from rdes.limits import check_labels, check_rows
 

@@ -8,12 +8,12 @@ import pyarrow.parquet as pq
 import scipy.sparse as sp
 from safetensors.numpy import load, save
 
-from rdes.files import read_json, write_bytes, write_json
+from rdes.classify.prior import members_for
+from rdes.io.files import read_json, write_bytes, write_json
 from rdes.retrieval.candidates import Inputs
 from rdes.retrieval.encoder import Encoder
-from rdes.retrieval.index import HeldOut, Index, Recipe
+from rdes.retrieval.index import HeldOut, Index, IndexConfig
 from rdes.retrieval.pool import Pool
-from rdes.retrieval.prior import members_for
 from rdes.retrieval.vectors import ANALYSERS, Lexicon, Vectors
 
 INDEX_FILES = (
@@ -51,7 +51,7 @@ def save_index(index: Index, folder: Path) -> None:
 
 def load_index(folder: Path) -> Index:
     header = read_json(folder / "index.json")
-    recipe = Recipe.parse(header["recipe"])
+    recipe = IndexConfig.parse(header["recipe"])
     rows = pq.read_table(folder / "pool.parquet").to_pydict()
     pool = Pool(rows["text"], np.array(rows["label"]), header["labels"], rows.get("solution"))
     tables = {analyser: pq.read_table(folder / f"{analyser}-terms.parquet") for analyser in recipe.analysers}

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rdes.decision.combination import Combination, Evidence
-from rdes.decision.deciders import Ask, ask_where, by_llm
-from rdes.prompting.render import Prompter
+from rdes.classify.combination import Combination, Evidence
+from rdes.classify.deciders import Ask, ask_where, by_llm
+from rdes.prompts.render import Prompter
 from rdes.retrieval.candidates import Inputs
 from rdes.retrieval.index import Index
 from rdes.rl.mdp import Observation, State
-from rdes.rl.replay import Habits
+from rdes.rl.replay import RewardModel
 
 NEAREST_PREFERENCE = 10.0
 
@@ -71,7 +71,7 @@ class DefaultPreset:
     prompter: Prompter
     ask: Ask
     combination: Combination
-    habits: Habits | None = None
+    habits: RewardModel | None = None
 
     def observe(self, state: State) -> Observation:
         inputs = state.inputs

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import log_softmax
 from scipy.stats import norm, qmc
 
-from rdes.decision.combination import FLOOR, Combination, Evidence
+from rdes.classify.combination import FLOOR, Combination, Evidence
 from rdes.rl.mdp import Observation, State
 
 DRAWS = 32
@@ -53,7 +53,7 @@ def _features(log_prior: np.ndarray, manner: np.ndarray, true: np.ndarray) -> np
 
 
 @dataclass(frozen=True)
-class Habits:
+class RewardModel:
     """A linear model of the LLM's log-probabilities for the labels on offer, with normal noise."""
 
     weights: np.ndarray
@@ -61,7 +61,7 @@ class Habits:
     """(`DRAWS`, candidate labels). Every prompt meets the same draws, so that they cancel in a comparison."""
 
     @classmethod
-    def fit(cls, state: State, evidence: Sequence[Evidence | None]) -> "Habits":
+    def fit(cls, state: State, evidence: Sequence[Evidence | None]) -> "RewardModel":
         """`evidence` holds the LLM's replies to the prompts of `state`."""
         _, log_prior, manner = _view(state)
         labels, features, targets = state.inputs.labels[:, :: state.k], [], []

@@ -1,1 +1,0 @@
-"""Users' tables, the benchmarks, near-duplicates and splits."""

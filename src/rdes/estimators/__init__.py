@@ -1,0 +1,1 @@
+"""The estimators that users call, and the fitted model behind them."""

@@ -1,0 +1,124 @@
+"""Find the header among a table's first rows, and name its columns."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+from rdes.errors import InputError
+from rdes.io.cells import as_seen
+from rdes.io.terminal import one_line
+
+log = logging.getLogger(__name__)
+
+TEXT_NAMES = frozenset(
+    {"text", "texts", "message", "utterance", "sentence", "query", "question", "body", "content", "input"}
+    | {"review", "comment"}
+)
+LABEL_NAMES = frozenset({"label", "labels", "intent", "category", "class", "target", "topic", "sentiment", "tag"})
+HEAD_ROWS = 200
+TITLE_ROWS = 20
+RULE = re.compile(r"\s*:?-{2,}:?\s*")
+
+Record = tuple[int, list[str]]  # the line that a row starts on, and its cells
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    cells: list[str]
+    evidence: tuple[int, int]  # the names that were recognised, then the rows below that are as wide
+
+    @cached_property
+    def width(self) -> int:
+        """Columns up to the last one that has a name."""
+        return max(filled(self.cells)) + 1
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [fold(cell) for cell in self.cells[: self.width]]
+
+    def is_data(self, line: int, cells: list[str], path: Path) -> bool:
+        """False for the header, what is above it, a rule of dashes under it, and its copies in joined files."""
+        if line <= self.line:
+            return False
+        if self.width == 1:
+            return True
+        if line == self.line + 1 and all(RULE.fullmatch(cells[position]) for position in filled(cells)):
+            return False
+        if not all(fold(cell) in self.names for cell in cells[: self.width]):
+            return True
+        names = [fold(cell) for cell in cells[: self.width]]
+        if names != self.names and sorted(names) == sorted(self.names):
+            raise InputError(
+                f"{path}, line {line}: the header comes again with its columns in another order. "
+                "Give the files that were joined the same order of columns."
+            )
+        return names != self.names
+
+
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", as_seen(name)).casefold()
+
+
+def filled(cells: Sequence[str]) -> list[int]:
+    return [position for position, cell in enumerate(cells) if cell.strip()]
+
+
+def find_header(head: Iterable[Record], expect: Sequence[str]) -> Header | None:
+    """The row that has the most expected or common names; failing that, the first that is as wide as most rows."""
+    records = [(line, cells) for line, cells in head if filled(cells)]
+    if not records:
+        return None
+    expected = {fold(name) for name in expect}
+    names = [{fold(cell) for cell in cells} for _, cells in records[:TITLE_ROWS]]
+    scores = [2 * len(row & expected) + bool(row & TEXT_NAMES) + bool(row & LABEL_NAMES) for row in names]
+    sizes = [len(filled(cells)) for _, cells in records]
+
+    def could_be_header(row: int) -> bool:
+        """Common names may be mere values, such as a label "question", so the rows above must look like a title."""
+        if not names[row] & expected and any(scores[above] and sizes[above] >= sizes[row] for above in range(row)):
+            return False
+        return scores[row] != 1 or sizes[row] == 1 == max(sizes[: row + 1]) or max(sizes[:row], default=0) < sizes[row]
+
+    best = max(filter(could_be_header, range(len(scores))), key=scores.__getitem__)
+    if not scores[best]:
+        usual = Counter(reversed(sizes)).most_common(1)[0][0]
+        best = next((row for row in range(len(scores)) if sizes[row] >= min(usual, max(2, usual - 1))), 0)
+    line, cells = records[best]
+    as_wide = sum(len(other) == len(cells) for _, other in records[best:]) if len(cells) > 1 else 0
+    return Header(line, cells, (scores[best], as_wide))
+
+
+def check_title(head: Iterable[Record], header: Header, path: Path) -> None:
+    """Say that the rows above the header are left out, or refuse where they could just as well be data."""
+    above = [line for line, cells in head if line < header.line and filled(cells)]
+    if not above:
+        return
+    if len(filled(header.cells)) == 1 == header.evidence[0] and above[-1] == header.line - 1:
+        raise InputError(
+            f"{path}: either line {above[0]} or line {header.line} could be the header. "
+            "Name the column with --text-column."
+        )
+    log.warning("%s: the header is on line %d; what stands above it is left out.", path, header.line)
+
+
+def column_names(cells: Sequence[str], used: Collection[int], path: Path, expect: Sequence[str]) -> dict[int, str]:
+    """Distinct names by position, for every column that has a name or is among the `used` ones."""
+    needed = TEXT_NAMES | LABEL_NAMES | {fold(name) for name in expect}
+    given = {position: cells[position].strip() for position in filled(cells)}
+    names: dict[int, str] = {}
+    for position in sorted({*given, *used}):
+        name = given.get(position, f"column_{position + 1}")
+        if name in names.values():
+            if fold(name) in needed:
+                raise InputError(f'{path} has two columns named "{one_line(name)}". Rename one of them.')
+            taken = {*given.values(), *names.values()}
+            name = next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)
+        names[position] = name
+    return names

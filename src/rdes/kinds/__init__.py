@@ -1,0 +1,1 @@
+"""Kinds of task. Each renders, parses and scores its own outputs."""

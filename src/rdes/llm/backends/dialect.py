@@ -1,0 +1,111 @@
+"""A request in the terms that one server accepts."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from rdes.llm.backends.top_logprobs import TOP
+from rdes.llm.base import Request
+from rdes.llm.settings import LLMSettings
+
+PLAIN_SERVERS = ("llamacpp", "vllm")
+"""Servers that can continue a text without a chat template and keep to a list, by the `owned_by` of their models."""
+
+OPTIONAL = {
+    "response_format": r"response_format|schema|grammar|structured",
+    "top_logprobs": r"top_logprobs",
+    "logprobs": r"logprobs",
+    "max_tokens": r"max_tokens",
+    "stop": r"\bstop\b",
+    "seed": r"\bseed\b",
+    "temperature": r"temperature",
+    "max_completion_tokens": r"max_completion_tokens",
+}
+"""What a server may refuse, and how its complaint names it. Without `top_logprobs`, `FEWER` tokens are asked for."""
+FEWER = 5
+WRAPPER_TOKENS = 24
+"""Room for the JSON around a label, or for a few words around it where the schema is ignored."""
+
+CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]+[|｜]>|/?s>|(?:start|end)_of_turn>|[be]os>)|\[(?=/?INST\])")
+
+
+def fits_an_enum(choices: tuple[str, ...]) -> bool:
+    """OpenAI's limits on a strict schema."""
+    joined = "".join(choices)
+    room = 15_000 if len(choices) > 250 else 100_000
+    return len(choices) <= 1000 and len(joined) <= room and not re.search(r'["\n]', joined)
+
+
+def continuations(request: Request) -> list[str]:
+    """Each choice as it follows a plain prompt. The line break keeps "card" apart from "card lost"."""
+    return [f" {choice}\n" if request.cue else f"{choice}\n" for choice in request.choices]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What has been learned about a server."""
+
+    plain: str | None = None
+    """One of `PLAIN_SERVERS`, to continue the prompt as the local back ends do; None for a chat turn."""
+    refused: frozenset[str] = frozenset()
+    reasons: bool = False
+
+    def without(self, *names: str) -> Self:
+        # OpenAI refuses max_tokens for its reasoning models, and only for them.
+        return replace(self, refused=self.refused | set(names), reasons=self.reasons or "max_tokens" in names)
+
+    def blamed(self, complaint: str) -> Self | None:
+        """This dialect without the parameter that a complaint names."""
+        named = (name for name, words in OPTIONAL.items() if re.search(words, complaint, re.IGNORECASE))
+        return next((self.without(name) for name in named if name not in self.refused), None)
+
+    def guesses(self) -> Iterator[Self]:
+        """For a complaint that names nothing: without each parameter in turn, then without more and more of them."""
+        names = [name for name in OPTIONAL if name not in self.refused and name != "max_completion_tokens"]
+        yield from (self.without(name) for name in names)
+        names.sort(key=lambda name: name == "max_tokens")
+        yield from (self.without(*names[:count]) for count in range(2, len(names) + 1))
+
+    def arguments(self, request: Request, settings: LLMSettings) -> dict[str, Any]:
+        """For the client's `completions.create` if `plain`, else for `chat.completions.create`."""
+        text = CONTROL_TOKEN.sub(r"\g<0> ", request.text)  # a server reads these in a text as the start of a turn
+        limit = max((len(c.encode()) + WRAPPER_TOKENS for c in request.choices), default=request.max_tokens)
+        if self.reasons:
+            spare = settings.context_length - len(text.encode()) // 3 - limit
+            limit += max(min(settings.reasoning_tokens, spare), 0)
+        optional: dict[str, Any] = {"temperature": request.temperature, "seed": request.seed % 2**31}
+        optional["max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"] = limit
+        if request.stop and not request.choices and not self.reasons:  # a stop would end the reasoning too
+            optional["stop"] = list(request.stop[:4])
+        arguments = {name: value for name, value in optional.items() if name not in self.refused}
+        if request.choices:
+            arguments |= self._scoring() | self._constraint(request)
+        prompt = {"prompt": text} if self.plain else {"messages": [{"role": "user", "content": text}]}
+        return {"model": settings.name, **prompt, **arguments}
+
+    def _scoring(self) -> dict[str, Any]:
+        if "logprobs" in self.refused:
+            return {}
+        top = FEWER if "top_logprobs" in self.refused else TOP
+        return {"logprobs": top} if self.plain else {"logprobs": True, "top_logprobs": top}
+
+    def _constraint(self, request: Request) -> dict[str, Any]:
+        if "response_format" in self.refused:
+            return {}
+        if self.plain == "vllm":
+            return {"extra_body": {"structured_outputs": {"choice": continuations(request)}}}
+        if self.plain:
+            literals = (json.dumps(text, ensure_ascii=False) for text in continuations(request))
+            return {"extra_body": {"grammar": "root ::= " + " | ".join(literals)}}
+        if not fits_an_enum(request.choices):
+            return {}
+        schema = {
+            "type": "object",
+            "properties": {"label": {"type": "string", "enum": list(request.choices)}},
+            "required": ["label"],
+            "additionalProperties": False,
+        }
+        named = {"name": "answer", "strict": True, "schema": schema}
+        return {"response_format": {"type": "json_schema", "json_schema": named}}

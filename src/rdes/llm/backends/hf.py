@@ -1,0 +1,188 @@
+"""Hugging Face causal models, in process."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from rdes.batching import batches
+from rdes.errors import LLMError, loading
+from rdes.hardware import fast_float, has_fast_int8, pick_device
+from rdes.llm.base import Finished, Reply, Request
+from rdes.llm.engine.int8 import to_int8
+from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, Engine, Step, engine_for
+from rdes.llm.engine.trie import Search, score
+from rdes.llm.settings import LLMSettings
+
+GROUP_TOKENS = 16_384
+"""A group of requests is in memory, and is cached, as one. It holds at most this many tokens."""
+GROUP_REQUESTS = 32
+
+
+def pick_precision(wanted: str, device: torch.device, architecture: str) -> str:
+    """The fastest that the hardware has. int8 is only for the architectures whose layers we know."""
+    int8 = has_fast_int8(device) and architecture in PACKED_ARCHITECTURES
+    if wanted == "int8" and not int8:
+        raise LLMError(
+            f"int8 needs a CPU with AVX-512 VNNI and one of the architectures {', '.join(PACKED_ARCHITECTURES)}. "
+            "Set precision to auto."
+        )
+    return wanted if wanted != "auto" else "int8" if int8 else fast_float(device)
+
+
+class TransformersLLM:
+    def __init__(self, settings: LLMSettings) -> None:
+        self.settings = settings
+        self.device = pick_device(settings.device)
+        self._answer_tokens = lru_cache(maxsize=65_536)(self._tokenise_answer)
+        self._opening_tokens = lru_cache(maxsize=4)(lambda instruction: self._render(instruction, ""))
+
+    @contextmanager
+    def _loading(self) -> Iterator[dict[str, Any]]:
+        transformers.logging.disable_progress_bar()
+        with loading(self.settings.name, LLMError):
+            yield {"revision": self.settings.revision, "trust_remote_code": False}
+
+    @cached_property
+    def config(self) -> Any:
+        with self._loading() as options:
+            return transformers.AutoConfig.from_pretrained(self.settings.name, **options)
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        with self._loading() as options:
+            return transformers.AutoTokenizer.from_pretrained(self.settings.name, **options)
+
+    @cached_property
+    def precision(self) -> str:
+        return pick_precision(self.settings.precision, self.device, self.config.model_type)
+
+    @cached_property
+    def model(self) -> Any:
+        dtype = fast_float(self.device) if self.precision == "int8" else self.precision
+        with self._loading() as options:
+            model = transformers.AutoModelForCausalLM.from_pretrained(
+                self.settings.name, dtype=dtype, attn_implementation="eager", use_safetensors=True, **options
+            )
+        if self.precision == "int8":
+            to_int8(model)
+        return model.to(self.device).eval()
+
+    @cached_property
+    def engine(self) -> Engine:
+        return engine_for(self.model)
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        folder = Path(self.settings.name)
+        if folder.is_dir():
+            files = sorted(set(folder.iterdir()) - {folder / ".DS_Store"})
+            stamps = ((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+            revision = ";".join(f"{name}:{size}:{time}" for name, size, time in stamps)
+        else:
+            with self._loading():  # the hub's cache keeps a file in a folder named after its commit
+                config = transformers.utils.cached_file(str(folder), "config.json", revision=self.settings.revision)
+            revision = Path(config).parent.name
+        return {
+            "backend": "hf",
+            "model": self.settings.name,
+            "revision": revision,
+            "precision": self.precision,
+            "prompt": "chat" if self._chat else "plain",
+        }
+
+    @property
+    def context_length(self) -> int:
+        limit = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        return min(self.settings.context_length, limit or self.settings.context_length)
+
+    @property
+    def _chat(self) -> bool:
+        return self.settings.chat_template and bool(self.tokenizer.chat_template)
+
+    @cached_property
+    def _control_tokens(self) -> re.Pattern[str]:
+        special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+        return re.compile("|".join(map(re.escape, special)) or "(?!)")
+
+    def _render(self, text: str, cue: str) -> list[int]:
+        text = self._control_tokens.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
+        if not self._chat:
+            return self.tokenizer.encode(f"{text}\n{cue}" if cue else text)
+        turn = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        return self.tokenizer.encode(turn + cue, add_special_tokens=False)
+
+    def context(self, request: Request) -> Context:
+        tokens = self._render(f"{request.instruction}\n\n{request.body}", request.cue)
+        pairs = zip(tokens[:-1], self._opening_tokens(request.instruction), strict=False)
+        return Context(tokens, shared=sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+    def _tokenise_answer(self, cue: str, choice: str) -> tuple[int, ...]:
+        """A choice's tokens as they fall after the cue. The ending keeps "card" apart from "card lost"."""
+        answer = f" {choice}" if cue else choice
+        answer += self.tokenizer.eos_token if self._chat else "\n"
+        before, together, alone = self.tokenizer([cue, cue + answer, answer], add_special_tokens=False).input_ids
+        return tuple(together[len(before) :] if together[: len(before)] == before else alone)
+
+    def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
+        limit, lengths = self.context_length, []
+        scoring: list[int] = []
+        writing: list[int] = []
+        for position, request in enumerate(requests):
+            answers = (len(self._answer_tokens(request.cue, choice)) for choice in request.choices)
+            lengths.append(len(self.context(request).tokens) + max(answers, default=request.max_tokens))
+            if lengths[-1] > limit:
+                yield [(position, Reply(error=f"the prompt needs {lengths[-1]} tokens and the context holds {limit}"))]
+            else:
+                (scoring if request.choices else writing).append(position)
+        for positions, answer in ((scoring, self._choose), (writing, self._write)):
+            positions.sort(key=lambda i: (requests[i].instruction, lengths[i]))
+            for group in batches(positions, lambda i: max(lengths[i], GROUP_TOKENS // GROUP_REQUESTS), GROUP_TOKENS):
+                yield list(zip(group, answer([requests[i] for i in group]), strict=True))
+
+    @torch.inference_mode()
+    def _choose(self, requests: list[Request]) -> list[Reply]:
+        searches = [
+            Search(self.context(request), [self._answer_tokens(request.cue, c) for c in request.choices], request.exact)
+            for request in requests
+        ]
+        replies = []
+        for request, search, scores in zip(requests, searches, score(self.engine, searches), strict=True):
+            if not all(map(math.isfinite, scores)):
+                raise LLMError(f"{self.settings.name} overflows in {self.precision}. Set precision to float32.")
+            best = scores.index(max(scores))
+            replies.append(Reply(request.choices[best], scores, len(search.context.tokens), len(search.answers[best])))
+        return replies
+
+    @torch.inference_mode()
+    def _write(self, requests: list[Request]) -> list[Reply]:
+        contexts = [self.context(request) for request in requests]
+        starts = [len(context.tokens) for context in contexts]
+        generators = [torch.Generator().manual_seed(request.seed) for request in requests]
+        ends = self.model.generation_config.eos_token_id
+        ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        replies: dict[int, Reply] = {}
+        while active := [i for i in range(len(requests)) if i not in replies]:
+            for i, (logits,) in zip(active, self.engine.run([Step(contexts[i]) for i in active]), strict=True):
+                request, tokens = requests[i], contexts[i].tokens
+                if request.temperature:
+                    chances = (logits.float().cpu() / request.temperature).softmax(-1)
+                    tokens.append(int(torch.multinomial(chances, 1, generator=generators[i])))
+                else:
+                    tokens.append(int(logits.argmax()))
+                written = tokens[starts[i] :]
+                text = self.tokenizer.decode(written, skip_special_tokens=True)
+                stops = [text.index(stop) for stop in request.stop if stop in text]
+                ended = bool(stops) or written[-1] in ends
+                if ended or len(written) >= request.max_tokens:
+                    replies[i] = Reply(text[: min(stops, default=None)], None, starts[i], len(written), cut=not ended)
+        return [replies[i] for i in range(len(requests))]

@@ -1,0 +1,1 @@
+"""Fast forward passes for a local model: packing, token tries and int8."""

@@ -1,1 +1,0 @@
-"""From demonstrations to a prompt, and from a reply to a label."""

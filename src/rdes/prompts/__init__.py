@@ -1,0 +1,1 @@
+"""A prompt in parts, and its plain and chat forms."""

@@ -1,0 +1,146 @@
+"""The top of the report: where the gain comes from, and the accuracies laid out as in the paper."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+from typing import Literal
+
+import pandas as pd
+
+from rdes.evaluation.comparisons import SOURCES, Comparison, Findings, sources
+from rdes.evaluation.experiment import Experiment, grouped, methods_of
+from rdes.evaluation.scores import FEWEST_INPUTS, Difference
+from rdes.report import panels
+from rdes.report.document import Block, Chart, Heading, Text
+from rdes.report.wording import BLANK, Table, points, signed
+
+Accuracies = Mapping[str, float]
+"""By method."""
+Line = tuple[str, str, Accuracies]
+"""A dataset, an LLM and its accuracies."""
+
+OPEN, CLOSED, REASONING = 1, 2, 5
+"""The numbers of the paper's tables."""
+TITLES = {OPEN: "LLMs run in process", CLOSED: "LLMs behind an API", REASONING: "Sentiment and reasoning"}
+PAPERS = "the paper ‡"
+ABOUT_ARROWS = (
+    "In points of accuracy on the same inputs. An arrow marks a difference beyond noise: p < 0.05 by McNemar's exact "
+    "test for every seed, after Holm's correction for the number of comparisons."
+)
+ABOUT_SMALL = f"† Fewer than {FEWEST_INPUTS} inputs: too small to support a claim."
+ABOUT_PAPER = (
+    "‡ The mean of the figures that Wang et al. (2025) give for other, larger LLMs, under another protocol and on "
+    "other inputs. It is no like-for-like comparison."
+)
+
+
+@cache
+def _published() -> pd.DataFrame:
+    return pd.read_csv(Path(__file__).with_name("published.csv"))
+
+
+def published(dataset: str, *tables: int) -> Accuracies:
+    """The paper's accuracies on a benchmark, averaged over the LLMs of these tables."""
+    rows = _published()
+    own = rows[(rows.dataset == dataset) & rows.table.isin(tables)]
+    return own.drop(columns=["table", "dataset", "model"]).mean().dropna().to_dict()
+
+
+def _mean(experiments: Sequence[Experiment]) -> Accuracies:
+    """A method has a mean only if it has a result everywhere, so that the means can be compared."""
+    each = [e.accuracies for e in experiments]
+    return {method: fmean(own[method] for own in each) for method in each[0] if all(method in own for own in each)}
+
+
+def _small(e: Experiment) -> bool:
+    return len(e.runs[0].rows) < FEWEST_INPUTS
+
+
+def named(e: Experiment) -> str:
+    return e.conditions.dataset + " †" * _small(e)
+
+
+def footnotes(table: Table) -> Iterator[Block]:
+    cells = "".join(cell for row in (table.header, *table.rows) for cell in row)
+    yield from (Text(note, "aside") for note in (ABOUT_SMALL, ABOUT_PAPER) if note[0] in cells)
+
+
+def overview(main: Sequence[Experiment], findings: Findings) -> Iterator[Block]:
+    for split, own in grouped(main, lambda e: e.conditions.split).items():
+        yield from _sources(split, own, findings)
+        yield Heading(f"Accuracy on the {split} split")
+        yield from _charts(split, own)
+        for number, group in sorted(grouped(own, _table_of).items()):
+            yield Heading(f"{TITLES[number]}, {split} split (as the paper's Table {number})", 3)
+            yield (table := _accuracy_table(number, group))
+            yield Text("The best is bold and the second underlined, whether or not the lead is beyond noise.", "aside")
+            yield from footnotes(table)
+
+
+def _with_interval(gap: Difference | None) -> str:
+    return f"{signed(gap)} ({points(gap.ci_low)} to {points(gap.ci_high)})" if gap else BLANK
+
+
+def _sources(split: str, experiments: Sequence[Experiment], findings: Findings) -> Iterator[Block]:
+    gaps = [{name: findings.get(Comparison(e.conditions, *p)) for name, p in sources(e).items()} for e in experiments]
+    if not (names := [name for name in SOURCES if any(own.get(name) for own in gaps)]):
+        return
+    rows = [
+        [named(e), e.conditions.llm, *(_with_interval(own.get(name)) for name in names)]
+        for e, own in zip(experiments, gaps, strict=True)
+    ]
+    meanings = [f"{name} is {' less '.join(SOURCES[name])}." for name in names]
+    meanings += ["With open answers, fsc takes the place of fs."] * any(e.open_answers for e in experiments)
+    yield Heading(f"Where the gain comes from, on the {split} split")
+    yield (table := Table(["Dataset", "LLM", *names], rows, words=2))
+    yield Text(" ".join([*meanings, "The 95% intervals are not corrected."]), "aside")
+    yield Text(ABOUT_ARROWS, "aside")
+    yield from footnotes(table)
+
+
+def _charts(split: str, experiments: Sequence[Experiment]) -> Iterator[Block]:
+    means, theirs, tokens = {}, {}, {}
+    for dataset, own in grouped(experiments, lambda e: e.conditions.dataset).items():
+        name, scores = named(own[0]), [e.scores for e in own]
+        means[name], theirs[name] = _mean(own), published(dataset, *TITLES)
+        tokens[name] = {
+            method: fmean(
+                (s[method]["prompt_tokens"] + s[method]["completion_tokens"]) / s[method]["n"] for s in scores
+            )
+            for method in means[name]
+        }
+    yield Chart(panels.averages(means, theirs), "Each method's accuracy, averaged over the LLMs", f"averages-{split}")
+    yield Chart(panels.against_tokens(means, tokens), "Accuracy against tokens an input", f"tokens-{split}")
+
+
+def _table_of(e: Experiment) -> int:
+    return REASONING if published(e.conditions.dataset, REASONING) else CLOSED if e.llm_settings.remote else OPEN
+
+
+def _lines(number: int, experiments: Sequence[Experiment]) -> Iterator[Line]:
+    by_dataset = grouped(experiments, lambda e: e.conditions.dataset)
+    for dataset, own in by_dataset.items():
+        yield from ((named(e), e.conditions.llm, e.accuracies) for e in own)
+        if len(own) > 1:
+            yield named(own[0]), "average", _mean(own)
+        if theirs := published(dataset, number):
+            yield dataset, PAPERS, theirs
+    if len(by_dataset) > 1:
+        yield "all" + " †" * any(map(_small, experiments)), "average", _mean(experiments)
+
+
+def _accuracy_table(number: int, experiments: Sequence[Experiment]) -> Table:
+    """Tables 1 and 2 have a column for each method, and Table 5 a row."""
+    methods, lines = methods_of(experiments), list(_lines(number, experiments))
+    cells = [[f"{own[method]:.3f}" if method in own else BLANK for method in methods] for _, _, own in lines]
+    marks: dict[tuple[int, int], Literal["best", "second"]] = {}
+    for i, row in enumerate(cells):
+        top = sorted(set(row) - {BLANK, "0.000"}, reverse=True)[:2] if lines[i][1] != PAPERS else []
+        marks |= {(i, j): "best" if cell == top[0] else "second" for j, cell in enumerate(row) if cell in top}
+    if number == REASONING:
+        header = ["Method", *(f"{dataset.replace('_', ' ')}, {llm}" for dataset, llm, _ in lines)]
+        rows = [[method, *column] for method, *column in zip(methods, *cells, strict=True)]
+        return Table(header, rows, marks={(j, i + 1): mark for (i, j), mark in marks.items()})
+    rows = [[dataset, llm, *row] for (dataset, llm, _), row in zip(lines, cells, strict=True)]
+    return Table(["Dataset", "LLM", *methods], rows, 2, {(i, j + 2): mark for (i, j), mark in marks.items()})

@@ -1,1 +1,0 @@
-"""Selectors: which demonstrations an input gets."""

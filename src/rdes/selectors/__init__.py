@@ -1,0 +1,1 @@
+"""Selectors choose each input's demonstrations."""
