@@ -54,4 +54,4 @@ def test_the_parameters_spell_out_the_defaults_of_the_library():
     }
     assert PARAMS["evaluate"]["reasoning"] == defaults["reasoning"] | {"max_tokens": 24}
     assert PARAMS["evaluate"]["methods"] == list(METHODS)
-    assert set(PARAMS["datasets"]) == {pin.stem for pin in (ROOT / "src/rdes/paper/pins").iterdir()}
+    assert set(PARAMS["datasets"]) <= {pin.stem for pin in (ROOT / "src/rdes/paper/pins").iterdir()}

@@ -1,14 +1,15 @@
-"""The paper's benchmarks. A pin file names each one's files and their hashes."""
+"""The benchmarks. A pin file names each one's files and their hashes."""
 
 import hashlib
-import json
 import os
-import re
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from typing import Literal
+from urllib.parse import quote
 from urllib.request import urlopen
 
 import numpy as np
@@ -19,6 +20,8 @@ from rdes.errors import InputError
 from rdes.io.labelled import LabelledTexts, read_examples
 from rdes.io.splits import text_hash
 from rdes.io.terminal import one_line
+from rdes.paper import formats
+from rdes.paper.execution import Database
 
 PINS = Path(__file__).parent / "pins"
 ORIGIN = "https://raw.githubusercontent.com/"
@@ -29,19 +32,33 @@ TIMEOUT_SECONDS = 30
 class PinnedFile(BaseModel):
     path: str
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
+
+
+class PinnedSplit(PinnedFile):
+    parallel: list[PinnedFile] = []
+    """Further files, with a line for each line of the first."""
+    parts: list[str] = []
+    """Where the file names a split for each row: the names that make up this one."""
     rows: tuple[int, int] | None = None
-    """Where splits share a file: this one's range, once the rows are shuffled by the hashes of their texts."""
+    """The range of rows to keep, once the rows are shuffled by the hashes of their texts."""
 
 
 class Pin(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "fasttext", "bbh", "gsm8k"]
+    format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "fasttext", "bbh", "gsm8k", "top", "snips", "text2sql"]
+    task: Literal["classify", "generate"] = "classify"
+    metric: str | None = None
+    """How generated outputs are scored: `exact`, `json` or `MODULE:FUNCTION`."""
+    database: PinnedFile | None = None
+    """The SQLite file that the outputs query. Test rows whose own query fails on it are dropped."""
+    drop_seen: bool = False
+    """Whether to drop the test rows whose text is in the pool."""
     labels: dict[str, str] = {}
     """Names for the labels, where the files have only codes."""
     credit: str = ""
     licence: str = ""
-    splits: dict[Literal["pool", "test", "challenge"], PinnedFile]
+    splits: dict[Literal["pool", "test", "challenge"], PinnedSplit]
 
 
 def pin_path(name: str) -> Path:
@@ -70,45 +87,65 @@ def read_pin(path: Path) -> Pin:
 def load_benchmark(pin: Path) -> dict[str, LabelledTexts]:
     """Fetch, verify and read every split that the pin file lists."""
     benchmark = read_pin(pin)
-    return {split: _split(benchmark, file) for split, file in benchmark.splits.items()}
+    splits = {split: _split(benchmark, file) for split, file in benchmark.splits.items()}
+    if benchmark.drop_seen:
+        seen = set(map(text_hash, splits["pool"].texts))
+        splits["test"] = splits["test"].where(text_hash(text) not in seen for text in splits["test"].texts)
+    if benchmark.database:
+        database = Database(_fetch(benchmark.database))
+        splits["test"] = splits["test"].where(database.rows(query) is not None for query in splits["test"].labels)
+    return splits
 
 
-def _split(benchmark: Pin, file: PinnedFile) -> LabelledTexts:
-    examples = _read(_fetch(file), benchmark.format, PurePosixPath(file.path).stem)
+@cache
+def execution_metric(name: str = "geoquery") -> Callable[[str, str], float]:
+    """A metric of (predicted, true) that runs both queries on the benchmark's database and compares their rows."""
+    database = read_pin(pin_path(name)).database
+    if database is None:
+        raise InputError(f'The benchmark "{name}" has no database to run queries on. Choose another metric.')
+    return Database(_fetch(database)).same_rows
+
+
+def geoquery_execution(predicted: str, true: str) -> float:
+    """GeoQuery's `execution_metric`, under a name that a pin or `--metric` can give."""
+    return execution_metric("geoquery")(predicted, true)
+
+
+def _split(benchmark: Pin, file: PinnedSplit) -> LabelledTexts:
+    examples = _read(file, benchmark.format)
     if file.rows:
         ranks = np.argsort(np.argsort([text_hash(text) for text in examples.texts], kind="stable"))
         examples = examples.where((file.rows[0] <= ranks) & (ranks < file.rows[1]))
     return replace(examples, labels=[benchmark.labels.get(label, label) for label in examples.labels])
 
 
-def _worked_problems(content: bytes) -> LabelledTexts:
-    """An answer is a solution with notes for a calculator, then "####" and the number."""
-    rows = [json.loads(line) for line in content.splitlines()]
-    parts = [re.sub("<<.*?>>", "", row["answer"]).rpartition("####") for row in rows]
-    numbers = [number.strip().replace(",", "") for _, _, number in parts]
-    return LabelledTexts([row["question"] for row in rows], numbers, solutions=[steps.strip() for steps, _, _ in parts])
-
-
-def _read(content: bytes, kind: str, name: str) -> LabelledTexts:
-    if kind == "gsm8k":
-        return _worked_problems(content)
-    if kind == "bbh":
-        rows = [(row["input"], row["target"]) for row in json.loads(content)["examples"]]
-    elif kind == "fasttext":
-        rows = [(text, label) for label, text in re.findall(r"^__label__(\S+)\s+(.*\S)", content.decode(), re.M)]
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            (copy := Path(scratch, f"{name}.{kind}")).write_bytes(content)
-            return read_examples(copy, verbatim=True)
-    return LabelledTexts([text for text, _ in rows], [label for _, label in rows])
+def _read(file: PinnedSplit, kind: str) -> LabelledTexts:
+    content = _fetch(file)
+    match kind:
+        case "bbh":
+            return formats.bbh(content)
+        case "fasttext":
+            return formats.fasttext(content)
+        case "gsm8k":
+            return formats.gsm8k(content)
+        case "top":
+            return formats.top(content)
+        case "snips":
+            return formats.snips(content, *map(_fetch, file.parallel))
+        case "text2sql":
+            return formats.text2sql(content, file.parts)
+    with tempfile.TemporaryDirectory() as scratch:
+        (copy := Path(scratch, f"{PurePosixPath(file.path).stem}.{kind}")).write_bytes(content)
+        return read_examples(copy, verbatim=True)
 
 
 def _fetch(file: PinnedFile) -> bytes:
     base = os.environ.get(MIRROR) or ORIGIN
-    address = f"{base.rstrip('/')}/{file.path}"
+    is_url = "://" in base
+    address = f"{base.rstrip('/')}/{quote(file.path) if is_url else file.path}"
     advice = f"Run again, or set {MIRROR} to a folder or URL that has the original file at {file.path}."
     try:
-        if "://" in base:
+        if is_url:
             with urlopen(address, timeout=TIMEOUT_SECONDS) as response:
                 content: bytes = response.read()
         else:
