@@ -8,7 +8,7 @@ from scripted import EXAMPLE, SMALL_MODEL
 from transformers import AutoModelForCausalLM
 
 from rdes.errors import LLMError
-from rdes.llm import ChoiceRequest, LLMSettings, WriteRequest, complete
+from rdes.llm import ChoiceRequest, LikelihoodRequest, LLMSettings, WriteRequest, complete
 from rdes.llm.backends.hf import TransformersLLM
 from rdes.prompts.text import estimate_tokens
 
@@ -50,6 +50,23 @@ def test_scores_equal_a_plain_pass_over_prompt_and_label_tokenised_together(chat
     assert exact.logprobs == pytest.approx(expected, abs=2e-3)
     assert best_first.text == exact.text == REQUEST.choices[expected.index(max(expected))]
     assert exact.prompt_tokens == start
+
+
+@torch.inference_mode()
+def test_a_likelihood_counts_every_token_that_begins_with_the_stop(llm, plain):
+    request = LikelihoodRequest("", 'Text: a\nJSON: {"x": "a"}\n\nText: b', "JSON:", stop=("\n",), output=' {"x": "b"}')
+    start = len(llm.tokenizer.encode(request.text))
+    tokens = torch.tensor(llm.tokenizer.encode(request.text + request.output))
+    logprobs = plain(tokens[None]).logits[0, start - 1 :].log_softmax(-1)
+    output = logprobs[:-1].gather(1, tokens[start:, None]).sum().item()
+    texts = llm.tokenizer.batch_decode([[token] for token in range(len(llm.tokenizer))])
+    ending = logprobs[-1, [text.startswith("\n") for text in texts]].logsumexp(0).item()
+
+    ended, unended, empty = complete(llm, [request, replace(request, stop=()), replace(request, stop=(), output="")])
+    assert ended.logprobs == pytest.approx([output + ending], abs=1e-3)
+    assert unended.logprobs == pytest.approx([output], abs=1e-3)
+    assert empty.logprobs == (0.0,)
+    assert ended.prompt_tokens == start
 
 
 def test_batched_writing_equals_greedy_generate(llm, plain):

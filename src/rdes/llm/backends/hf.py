@@ -1,11 +1,9 @@
 """Hugging Face causal models, in process."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
-from itertools import takewhile
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +13,11 @@ import transformers
 from rdes.batching import batches
 from rdes.errors import LLMError, loading
 from rdes.hardware import fast_float, has_fast_int8, pick_device
-from rdes.llm.base import Finished, Reply, Request
+from rdes.llm.base import Finished, LikelihoodRequest, Reply, Request
 from rdes.llm.engine.int8 import to_int8
+from rdes.llm.engine.likelihood import Vocabulary, likelihoods
 from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, Engine, Step, engine_for
+from rdes.llm.engine.tokens import PromptTokenizer
 from rdes.llm.engine.trie import Search, score
 from rdes.llm.settings import LLMSettings
 
@@ -41,8 +41,6 @@ class TransformersLLM:
     def __init__(self, settings: LLMSettings) -> None:
         self.settings = settings
         self.device = pick_device(settings.device)
-        self._answer_tokens = lru_cache(maxsize=65_536)(self._tokenise_answer)
-        self._opening_tokens = lru_cache(maxsize=4)(lambda instruction: self._render(instruction, ""))
 
     @contextmanager
     def _loading(self) -> Iterator[dict[str, Any]]:
@@ -90,13 +88,16 @@ class TransformersLLM:
             with self._loading():  # the hub's cache keeps a file in a folder named after its commit
                 config = transformers.utils.cached_file(str(folder), "config.json", revision=self.settings.revision)
             revision = Path(config).parent.name
-        return {
+        identity = {
             "backend": "hf",
             "model": self.settings.name,
             "revision": revision,
             "precision": self.precision,
             "prompt": "chat" if self._chat else "plain",
         }
+        if self._chat and self.prompts.turn_end != self.tokenizer.eos_token:
+            identity["turn_end"] = self.prompts.turn_end
+        return identity
 
     @property
     def context_length(self) -> int:
@@ -108,68 +109,78 @@ class TransformersLLM:
         return self.settings.chat_template and bool(self.tokenizer.chat_template)
 
     @cached_property
-    def _control_tokens(self) -> re.Pattern[str]:
-        special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
-        return re.compile("|".join(map(re.escape, special)) or "(?!)")
+    def prompts(self) -> PromptTokenizer:
+        return PromptTokenizer(self.tokenizer, self._chat)
 
-    def _render(self, text: str, cue: str) -> list[int]:
-        text = self._control_tokens.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
-        if not self._chat:
-            return self.tokenizer.encode(f"{text}\n{cue}" if cue else text)
-        turn = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True, enable_thinking=False
-        )
-        return self.tokenizer.encode(turn + cue, add_special_tokens=False)
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.tokenizer.get_vocab())
 
     def context(self, request: Request) -> Context:
-        tokens = self._render(f"{request.instruction}\n\n{request.body}", request.cue)
-        pairs = zip(tokens[:-1], self._opening_tokens(request.instruction), strict=False)
-        return Context(tokens, shared=sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        return self.prompts.context(request)
 
-    def _tokenise_answer(self, cue: str, choice: str) -> tuple[int, ...]:
-        """A choice's tokens as they fall after the cue. The ending keeps "card" apart from "card lost"."""
-        answer = f" {choice}" if cue else choice
-        answer += self.tokenizer.eos_token if self._chat else "\n"
-        before, together, alone = self.tokenizer([cue, cue + answer, answer], add_special_tokens=False).input_ids
-        return tuple(together[len(before) :] if together[: len(before)] == before else alone)
+    def _length(self, request: Request) -> tuple[int, int]:
+        """The tokens of the prompt, and the most that its answer may take."""
+        if isinstance(request, LikelihoodRequest):
+            continuation = self.prompts.continued(request)
+            return len(continuation.context.tokens), len(continuation.tokens)
+        choices = self.prompts.choices(request)
+        return len(self.context(request).tokens), max(map(len, choices), default=request.max_tokens)
 
     def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
         limit, lengths = self.context_length, []
+        choosing: list[int] = []
         scoring: list[int] = []
         writing: list[int] = []
         for position, request in enumerate(requests):
-            answers = (len(self._answer_tokens(request.cue, choice)) for choice in request.choices)
-            lengths.append(len(self.context(request).tokens) + max(answers, default=request.max_tokens))
+            prompt, answer = self._length(request)
+            lengths.append(prompt + answer)
             if lengths[-1] > limit:
                 yield [(position, Reply(error=f"the prompt needs {lengths[-1]} tokens and the context holds {limit}"))]
+            elif not prompt:
+                yield [(position, Reply(error="the prompt is empty"))]
+            elif isinstance(request, LikelihoodRequest):
+                scoring.append(position)
             else:
-                (scoring if request.choices else writing).append(position)
-        for positions, answer in ((scoring, self._choose), (writing, self._write)):
+                (choosing if request.choices else writing).append(position)
+        for positions, run in ((choosing, self._choose), (scoring, self._score), (writing, self._write)):
             positions.sort(key=lambda i: (requests[i].instruction, lengths[i]))
             for group in batches(positions, lambda i: max(lengths[i], GROUP_TOKENS // GROUP_REQUESTS), GROUP_TOKENS):
-                yield list(zip(group, answer([requests[i] for i in group]), strict=True))
+                yield list(zip(group, run([requests[i] for i in group]), strict=True))
+
+    def _check_finite(self, scores: Sequence[float]) -> None:
+        if not all(map(math.isfinite, scores)):
+            raise LLMError(f"{self.settings.name} overflows in {self.precision}. Set precision to float32.")
 
     @torch.inference_mode()
-    def _choose(self, requests: list[Request]) -> list[Reply]:
-        searches = [
-            Search(self.context(request), [self._answer_tokens(request.cue, c) for c in request.choices], request.exact)
-            for request in requests
-        ]
+    def _choose(self, requests: list[Any]) -> list[Reply]:
+        searches = [Search(self.context(request), self.prompts.choices(request), request.exact) for request in requests]
         replies = []
         for request, search, scores in zip(requests, searches, score(self.engine, searches), strict=True):
-            if not all(map(math.isfinite, scores)):
-                raise LLMError(f"{self.settings.name} overflows in {self.precision}. Set precision to float32.")
+            self._check_finite(scores)
             best = scores.index(max(scores))
             replies.append(Reply(request.choices[best], scores, len(search.context.tokens), len(search.answers[best])))
         return replies
 
     @torch.inference_mode()
-    def _write(self, requests: list[Request]) -> list[Reply]:
+    def _score(self, requests: list[Any]) -> list[Reply]:
+        continuations = [self.prompts.continued(request) for request in requests]
+        scores = likelihoods(self.engine, self._vocabulary, continuations)
+        self._check_finite(scores)
+        return [
+            Reply("", (logprob,), len(each.context.tokens), len(each.tokens))
+            for each, logprob in zip(continuations, scores, strict=True)
+        ]
+
+    @torch.inference_mode()
+    def _write(self, requests: list[Any]) -> list[Reply]:
         contexts = [self.context(request) for request in requests]
         starts = [len(context.tokens) for context in contexts]
         generators = [torch.Generator().manual_seed(request.seed) for request in requests]
         ends = self.model.generation_config.eos_token_id
         ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        if self._chat:
+            ends.add(self.tokenizer.convert_tokens_to_ids(self.prompts.turn_end))
         replies: dict[int, Reply] = {}
         while active := [i for i in range(len(requests)) if i not in replies]:
             for i, (logits,) in zip(active, self.engine.run([Step(contexts[i]) for i in active]), strict=True):

@@ -45,6 +45,8 @@ class Step:
 
     context: Context
     branches: Sequence[Path] = ()
+    rows: int = 1
+    """After how many of the last unread tokens the logits are wanted."""
 
     @property
     def unread(self) -> list[int]:
@@ -53,7 +55,7 @@ class Step:
 
 class Engine(Protocol):
     def run(self, steps: Sequence[Step]) -> Iterator[Tensor]:
-        """For each step, next-token logits: a row after the unread tokens, if any, then one after each branch."""
+        """For each step, next-token logits: its `rows` if it has unread tokens, then one after each branch."""
 
 
 class PlainEngine:
@@ -73,7 +75,7 @@ class PlainEngine:
                 else:
                     output = self._forward(step.unread, use_cache=True, **{self.cache_name: context.memory})
                 context.read, context.memory = len(context.tokens), getattr(output, self.cache_name, None)
-                rows.append(output.logits[0, -1])
+                rows.extend(output.logits[0, -step.rows :])
             after: dict[Path, Tensor] = {}
             for path in reversed(step.branches):
                 if path not in after:
@@ -106,7 +108,7 @@ class _Segment:
         self.tokens = self.step.unread + [path[-1] for path in branches]
         self.positions = [*range(self.past, self.length), *(self.length + len(path) - 1 for path in branches)]
         self.stop = self.start + len(self.tokens)
-        self.wanted = range(self.stop - len(branches) - bool(self.step.unread), self.stop)
+        self.wanted = range(self.stop - len(branches) - (self.step.rows if self.step.unread else 0), self.stop)
 
     def remember(self, layer: int, fresh: Tensor) -> Tensor:
         """The keys and values of all its tokens.
