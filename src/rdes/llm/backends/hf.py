@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,14 @@ from rdes.hardware import fast_float, has_fast_int8, pick_device
 from rdes.llm.base import Finished, LikelihoodRequest, Reply, Request
 from rdes.llm.engine.int8 import to_int8
 from rdes.llm.engine.likelihood import Vocabulary, likelihoods
-from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, Engine, Step, engine_for
+from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, Engine, engine_for
 from rdes.llm.engine.tokens import PromptTokenizer
 from rdes.llm.engine.trie import Search, score
+from rdes.llm.engine.writing import Writer, write
 from rdes.llm.settings import LLMSettings
 
 GROUP_TOKENS = 16_384
-"""A group of requests is in memory, and is cached, as one. It holds at most this many tokens."""
+"""The requests that are in memory together hold at most this many tokens."""
 GROUP_REQUESTS = 32
 
 
@@ -143,10 +144,18 @@ class TransformersLLM:
                 scoring.append(position)
             else:
                 (choosing if request.choices else writing).append(position)
-        for positions, run in ((choosing, self._choose), (scoring, self._score), (writing, self._write)):
+
+        def size(position: int) -> int:
+            return max(lengths[position], GROUP_TOKENS // GROUP_REQUESTS)
+
+        for positions, run in ((choosing, self._choose), (scoring, self._score)):
             positions.sort(key=lambda i: (requests[i].instruction, lengths[i]))
-            for group in batches(positions, lambda i: max(lengths[i], GROUP_TOKENS // GROUP_REQUESTS), GROUP_TOKENS):
+            for group in batches(positions, size, GROUP_TOKENS):
                 yield list(zip(group, run([requests[i] for i in group]), strict=True))
+        if writing:
+            # Long prompts tend to have long replies, which should not be the last to start.
+            writing.sort(key=lambda i: (requests[i].instruction, -lengths[i]))
+            yield from write(self.engine, ((i, self._writer(requests[i])) for i in writing), size, GROUP_TOKENS)
 
     def _check_finite(self, scores: Sequence[float]) -> None:
         if not all(map(math.isfinite, scores)):
@@ -172,28 +181,12 @@ class TransformersLLM:
             for each, logprob in zip(continuations, scores, strict=True)
         ]
 
-    @torch.inference_mode()
-    def _write(self, requests: list[Any]) -> list[Reply]:
-        contexts = [self.context(request) for request in requests]
-        starts = [len(context.tokens) for context in contexts]
-        generators = [torch.Generator().manual_seed(request.seed) for request in requests]
-        ends = self.model.generation_config.eos_token_id
-        ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        if self._chat:
-            ends.add(self.tokenizer.convert_tokens_to_ids(self.prompts.turn_end))
-        replies: dict[int, Reply] = {}
-        while active := [i for i in range(len(requests)) if i not in replies]:
-            for i, (logits,) in zip(active, self.engine.run([Step(contexts[i]) for i in active]), strict=True):
-                request, tokens = requests[i], contexts[i].tokens
-                if request.temperature:
-                    chances = (logits.float().cpu() / request.temperature).softmax(-1)
-                    tokens.append(int(torch.multinomial(chances, 1, generator=generators[i])))
-                else:
-                    tokens.append(int(logits.argmax()))
-                written = tokens[starts[i] :]
-                text = self.tokenizer.decode(written, skip_special_tokens=True)
-                stops = [text.index(stop) for stop in request.stop if stop in text]
-                ended = bool(stops) or written[-1] in ends
-                if ended or len(written) >= request.max_tokens:
-                    replies[i] = Reply(text[: min(stops, default=None)], None, starts[i], len(written), cut=not ended)
-        return [replies[i] for i in range(len(requests))]
+    @cached_property
+    def _end_tokens(self) -> set[int]:
+        declared = self.model.generation_config.eos_token_id
+        ends = {self.tokenizer.eos_token_id, *(declared if isinstance(declared, list) else [declared])}
+        return ends | {self.tokenizer.convert_tokens_to_ids(self.prompts.turn_end)} if self._chat else ends
+
+    def _writer(self, request: Any) -> Writer:
+        decode = partial(self.tokenizer.decode, skip_special_tokens=True)
+        return Writer(request, self.context(request), decode, self._end_tokens)

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface
+from transformers import AttentionInterface, DynamicCache, DynamicLayer
 
 from rdes.batching import batches
 
@@ -34,6 +34,10 @@ class Context:
     shared: int = 0
     """How many leading tokens other sequences are likely to have too."""
     memory: Any = None
+
+    def take_back(self, count: int) -> None:
+        del self.tokens[-count:]
+        self.read -= count
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,12 @@ class Step:
 class Engine(Protocol):
     def run(self, steps: Sequence[Step]) -> Iterator[Tensor]:
         """For each step, next-token logits: its `rows` if it has unread tokens, then one after each branch."""
+
+    def can_forget(self, context: Context) -> bool:
+        """Whether the tokens of the context's next step can be taken back."""
+
+    def forget(self, context: Context, count: int) -> None:
+        """Take back the last `count` tokens, all of the last step, and keep what is remembered of the others."""
 
 
 class PlainEngine:
@@ -82,6 +92,16 @@ class PlainEngine:
                     logits = self._forward([*context.tokens, *path], use_cache=False).logits[0, -len(path) :].clone()
                     after.update((path[: depth + 1], row) for depth, row in enumerate(logits))
             yield torch.stack(rows + [after[path] for path in step.branches])
+
+    def can_forget(self, context: Context) -> bool:
+        """Not with a recurrent state, nor with a sliding window, whose cache has let the older keys go."""
+        return type(context.memory) is DynamicCache and all(
+            type(layer) is DynamicLayer for layer in context.memory.layers
+        )
+
+    def forget(self, context: Context, count: int) -> None:
+        context.memory.crop(-count)
+        context.take_back(count)
 
 
 @lru_cache(maxsize=64)
@@ -120,8 +140,10 @@ class _Segment:
         pieces = memory.get(layer, ())
         if unread := self.length - self.past:
             new = fresh[..., :unread, :]
-            short = pieces and pieces[-1].shape[-2] + unread <= PIECE_TOKENS
-            memory[layer] = (*pieces[:-1], torch.cat([pieces[-1], new], dim=-2)) if short else (*pieces, new)
+            if pieces and pieces[-1].shape[-2] + unread <= PIECE_TOKENS:
+                memory[layer] = (*pieces[:-1], torch.cat([pieces[-1], new], dim=-2))
+            else:
+                memory[layer] = (*pieces, new.clone())  # a view would keep its whole batch in memory
         return torch.cat([*pieces, fresh], dim=-2) if pieces else fresh
 
     def blocks(self, window: int | None, repeats: int, like: Tensor) -> list[tuple[int, int, Tensor]]:
@@ -202,6 +224,14 @@ class PackedEngine:
                 segments=segments,
             ).logits[0]
             yield from logits.split([len(segment.wanted) for segment in segments])
+
+    def can_forget(self, context: Context) -> bool:
+        return True
+
+    def forget(self, context: Context, count: int) -> None:
+        for layer, (*pieces, last) in context.memory.items():
+            context.memory[layer] = (*pieces, last[..., :-count, :])
+        context.take_back(count)
 
     def _tensor(self, values: list[int]) -> Tensor:
         return torch.tensor(values, device=self.model.device)
