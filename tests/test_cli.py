@@ -52,8 +52,8 @@ def folder(tmp_path_factory, server):
     return folder
 
 
-def fit_options(server):
-    return ["--llm", "openai:fake", "--base-url", server.url, "--encoder", "none", "--budget", "400"]
+def fit_options(server, budget=400):
+    return ["--llm", "openai:fake", "--base-url", server.url, "--encoder", "none", "--budget", str(budget)]
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def table(output):
 
 
 def test_help_needs_none_of_the_slow_libraries():
-    script = "import sys, rdes.cli; rdes.cli.parser().format_help(); print(*sys.modules)"
+    script = "import sys, rdes.cli; rdes.cli.arguments.parser().format_help(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "pandas", "pydantic", "torch"} & set(loaded)
 
@@ -144,7 +144,7 @@ def test_evaluate_finds_that_a_strong_llm_helps_at_the_same_cost_cold_or_warm(rd
     assert cold["methods"]["no-llm"]["llm_calls"] == 0
     for count in ("llm_calls", "prompt_tokens"):
         assert cold["methods"]["rdes"][count] == warm["methods"]["rdes"][count] > 0
-    assert "<svg" in (folder / "model-report.html").read_text()
+    assert "<svg" in (folder / "model/evaluation/report.html").read_text()
 
 
 def test_another_llm_is_announced_and_not_called_calibrated(rdes, folder, tmp_path):
@@ -158,10 +158,10 @@ def test_another_llm_is_announced_and_not_called_calibrated(rdes, folder, tmp_pa
 
 
 def test_an_outage_during_fit_leaves_the_old_model_whole(rdes, folder):
-    before = {file: file.read_bytes() for file in (folder / "model").iterdir()}
+    before = outputs(folder / "model")
     with FakeServer(lambda prompt: error(503)) as down:
         rdes("fit", "train.csv", "--out", "model", *fit_options(down), "--set", "llm.retries=0", code=1)
-    assert {file: file.read_bytes() for file in (folder / "model").iterdir()} == before
+    assert outputs(folder / "model") == before
 
 
 def outputs(folder):
@@ -257,7 +257,7 @@ def test_the_manuals_commands_run(page, rdes, server, folder, tmp_path, monkeypa
     TABLE[400:].to_excel("new.xlsx", index=False)
     for _, *arguments in (shlex.split(line, comments=True) for line in lines):
         rdes(*arguments, *fit_options(server) if arguments[0] == "fit" else ())
-    assert Path("model-report.html").exists()
+    assert Path("model/evaluation/report.html").exists()
     assert pd.read_excel("labelled.xlsx", engine="openpyxl").prediction.isin(EXAMPLE.labels).sum() == len(TABLE) - 400
 
 
@@ -265,7 +265,7 @@ def test_a_key_reaches_neither_model_nor_cache_nor_log(rdes, tmp_path, monkeypat
     monkeypatch.setenv("RDES_CACHE_DIR", str(tmp_path / "cache"))
     with FakeServer(answer, key="sk-very-secret") as guarded:
         monkeypatch.setenv(f"RDES_KEY_127_0_0_1_HTTP_{guarded.port}", "sk-very-secret")
-        out, err = rdes("fit", "train.csv", "--out", tmp_path / "model", *fit_options(guarded), "--budget", 40)
+        out, err = rdes("fit", "train.csv", "--out", tmp_path / "model", *fit_options(guarded, 40))
     assert guarded.bodies
     assert "very-secret" not in out + err
     assert not any(b"very-secret" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
@@ -281,6 +281,8 @@ def test_a_key_reaches_neither_model_nor_cache_nor_log(rdes, tmp_path, monkeypat
         ("fit train.csv --out m --set nonsense", "must look like"),
         ("fit train.csv --out .", "the working directory"),
         ("fit train.csv --out cache", "not part of an RDES model"),
+        ("fit train.csv --out m --llm openai:a --set llm.spec=openai:b", "differ"),
+        ("predict model test.xlsx --sheet Data", "Its sheets are: Sheet1"),
         ("predict cache test.xlsx", "not an RDES model"),
         ("predict model test.xlsx --out test.xlsx", "never overwritten"),
         ("predict model test.xlsx --out model/out.csv", "inside the model"),
@@ -298,3 +300,75 @@ def test_a_mistake_gets_one_line_before_any_call(arguments, message, rdes, serve
     assert message in err.splitlines()[-1]
     assert not out
     assert not server.bodies
+
+
+@pytest.fixture
+def titled(rdes, server, tmp_path, monkeypatch):
+    """A model fitted on `title`, beside a file whose `body` and `label` point the other way."""
+    monkeypatch.chdir(tmp_path)
+    rows = {"title": ["café apple", "ripe banana"], "body": ["ripe banana", "café apple"], "team": ["a", "b"]}
+    pd.DataFrame(rows | {"label": ["b", "a"]}).to_csv("in.csv", index=False)
+    command = [
+        "fit",
+        "in.csv",
+        "--out",
+        "m",
+        *fit_options(server, 0),
+        "--text-column",
+        "title",
+        "--label-column",
+        "team",
+    ]
+    assert 'texts from "title" and labels from "team"' in rdes(*command).err
+    return command
+
+
+def test_a_model_reads_the_columns_that_it_was_fitted_on(titled, rdes):
+    out, err = rdes("predict", "m", "in.csv")
+    assert table(out).prediction.tolist() == ["a", "b"]
+    assert err.count('Reading texts from "title".') == 1
+    out, err = rdes("evaluate", "m", "in.csv", "--json")
+    assert json.loads(out)["methods"]["no-llm"]["accuracy"] == 1
+    assert 'texts from "title" and labels from "team"' in err
+    out, err = rdes("predict", "m", "in.csv", "--text-column", "body")
+    assert table(out).prediction.tolist() == ["b", "a"]
+    assert 'fitted on texts from "title"' in err
+    RDESClassifier.load("m").save("copy")
+    assert RDESClassifier.load("copy").model_.settings.text_columns == ["title"]
+
+
+def test_predict_reads_stdin_in_another_encoding(titled, rdes, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("café apple\nripe banana\n".encode("cp1252"))))
+    rows = table(rdes("predict", "m", "-", "--encoding", "cp1252").out)
+    assert rows[["text", "prediction"]].to_numpy().tolist() == [["café apple", "a"], ["ripe banana", "b"]]
+
+
+def test_git_sees_no_default_output_and_a_new_fit_takes_the_report_away(titled, rdes):
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    report = Path("m/evaluation/report.html").resolve()
+    assert str(report) in rdes("evaluate", "m", "in.csv").err
+    Path("m/.gitignore").write_text("!*\n.gitignore\n")  # the user has chosen to commit the model
+    seen = subprocess.run(["git", "ls-files", "--others", "--exclude-standard"], capture_output=True, text=True).stdout
+    assert report.exists() and "in.csv" in seen and "report" not in seen
+    (notes := report.with_name("notes.txt")).touch()
+    assert "not part of an RDES model" in rdes(*titled, code=1).err
+    notes.unlink()
+    rdes(*titled)
+    assert not report.exists()
+
+
+@pytest.mark.parametrize("switch", ["--trust-labels", "--task=classify"])
+def test_json_labels_are_refused_unless_trusted(switch, rdes, server, tmp_path):
+    pd.DataFrame({"text": ["red", "ripe"], "label": ['{"a": 1}', '{"a": 2}']}).to_csv(tmp_path / "in.csv", index=False)
+    command = ["fit", tmp_path / "in.csv", "--out", tmp_path / "m", *fit_options(server, 0)]
+    assert "--task generate" in rdes(*command, code=1).err
+    assert "--task generate" in rdes(*command, "--dry-run", code=1).err
+    rdes(*command, switch)
+    assert len(RDESClassifier.load(tmp_path / "m").add_examples(["raw"], ['{"a": 3}']).classes_) == 3
+
+
+@pytest.mark.parametrize("options", ["--label-column a --label-column b", "--k 1 --k=2", "--set a=1 --set a=2"])
+def test_an_option_with_two_values_is_wrong_usage(options, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["fit", "in.csv", "--out", "m", "--out", "m", *options.split()])
+    assert re.search(f"argument {options.split()[0]}: .*given twice", capsys.readouterr().err)

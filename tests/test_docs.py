@@ -37,7 +37,7 @@ def test_every_setting_is_documented_with_its_default():
     for name, value in defaults(DEFAULTS):
         if isinstance(value, Annealing):
             value = ", ".join(f"{part} {number:g}" for part, number in value)
-        assert documented.pop(name).replace("`", "") == ("none" if value in (None, {}) else str(value))
+        assert documented.pop(name).replace("`", "") == ("none" if value in (None, {}, []) else str(value))
     assert not documented
 
 

@@ -53,7 +53,7 @@ def test_a_kill_at_any_step_leaves_the_old_or_the_new_and_no_draft_outlives_the_
     folder, seen, vanished = tmp_path / "out [1]", set(), 0
     for steps in count(1):
         write(folder, "old")
-        assert not [path for path in tmp_path.glob(".*/*") if path.name != "lock"]
+        assert not [path for path in tmp_path.glob(".*/*") if path.name not in ("lock", ".gitignore")]
         if not writer(folder, steps).returncode:
             break
         vanished += not folder.exists()

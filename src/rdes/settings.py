@@ -76,6 +76,9 @@ class Settings(Checked):
     descriptions: dict[str, Text] = Field(default_factory=dict)
     max_text_tokens: int = Field(400, ge=8)
     threshold: Share | None = None
+    trust_labels: bool = False
+    text_columns: list[str] = Field(default_factory=list)
+    label_column: str | None = None
     training: Training = Training()
     reasoning: Reasoning = Reasoning()
 

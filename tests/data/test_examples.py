@@ -1,5 +1,4 @@
 import unicodedata
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,14 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rdes.errors import InputError
-from rdes.io.labelled import LabelledTexts, cell_texts, read_examples, text_column
+from rdes.io.columns import Columns, Wanted
+from rdes.io.labelled import LabelledTexts, cell_texts, read_examples
 from rdes.io.output import write_chunks
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
 
 def choose(columns, given=None):
-    return text_column(pd.DataFrame(columns=columns), Path("in.csv"), given)
+    return Wanted(Columns([given] if given else [])).choose(columns, "in.csv").texts[0]
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,6 @@ def test_text_column_is_the_given_the_common_or_the_only_one(columns, given, cho
         (["id", "notes"], None, "Its columns are: id, notes"),
         (["text"], "body", 'no column "body"'),
         (["text", "body"], None, "several columns that could hold the texts: text, body"),
-        (["Where is my card?"], None, "looks like a text and not a header"),
         (["label"], None, 'no column "text"'),
         (["id", "\x1b[2J"], None, r"id, \\x1b\[2J"),
     ],
@@ -96,7 +95,6 @@ def read(tmp_path):
         ("top up", ["top\xa0up", "top  up", "top\u3000up", "top up\u200b", '"top\nup"']),
         ("שלום", ["\u200fשלום"]),
         ("می\u200cخواهم", []),
-        ("10", ["10.0", "10.00"]),
         ("1.10", []),
     ],
 )
@@ -105,14 +103,66 @@ def test_labels_that_look_the_same_are_one(read, caplog, label, spellings):
     assert not caplog.text
 
 
-@pytest.mark.parametrize(
-    ("labels", "warning"),
-    [(["Refund", "refund"], "rows 1 and 2"), (["07", "70", "7"], "rows 1 and 3"), (["x", "NULL"], "row 2: NULL")],
-)
-def test_doubtful_labels_are_kept_with_a_warning(read, caplog, labels, warning):
+@pytest.mark.parametrize("labels", [["250", "250.0", "250.00"], ["1.0", "1.00", "2.0"], ["07", "7"], ["x", "NULL"]])
+def test_spellings_that_a_file_keeps_apart_stay_apart(read, labels):
     assert read(*(f"a,{label}" for label in labels)).labels == labels
-    assert warning in caplog.text
-    assert "efund" not in caplog.text
+
+
+def test_json_numbers_keep_their_spelling(tmp_path):
+    labels = ["250", "250.0", "250.00", "1.10"]
+    (tmp_path / "in.jsonl").write_text("".join(f'{{"text": "a", "label": {label}}}\n' for label in labels))
+    assert read_examples(tmp_path / "in.jsonl").labels == labels
+
+
+@pytest.mark.parametrize(("known", "label"), [([], "2"), (["2"], "2"), (["2.00"], "2.00"), (["2", "2.0"], "2.0")])
+def test_whole_number_is_spelt_as_the_model_spells_it(tmp_path, known, label):
+    (tmp_path / "in.csv").write_text("text,label\na,2.0\n")
+    assert read_examples(tmp_path / "in.csv", known_labels=known).labels == [label]
+
+
+@pytest.mark.parametrize(
+    ("header", "remembered", "given", "chosen"),
+    [
+        (["Title", "body"], ["title"], [], ["Title"]),
+        (["title", "body"], ["title"], ["body"], ["body"]),
+        (["text", "body"], ["body"], [], ["body"]),
+        (["body", "title"], ["title", "body"], [], ["title", "body"]),
+        (["id", "message"], ["text"], [], ["message"]),
+        (["notes"], ["title"], [], ["notes"]),
+    ],
+)
+def test_model_reads_its_own_columns_unless_told_otherwise(header, remembered, given, chosen):
+    assert Wanted(Columns(given), Columns(remembered)).choose(header, "in.csv").texts == chosen
+
+
+@pytest.mark.parametrize(
+    "remembered", [Columns(["title"], "label"), Columns(["title", "body"], "label"), Columns(["body"], "team")]
+)
+def test_nothing_stands_in_for_a_models_own_column(remembered):
+    with pytest.raises(InputError, match=r'no column "(title|team)", which the model was fitted on'):
+        Wanted(remembered=remembered, task="classify").choose(["body", "label"], "in.csv")
+
+
+def test_text_columns_are_joined_in_the_order_given(tmp_path):
+    (tmp_path / "in.csv").write_text("body,title,label\nb,t,x\nc,,y\n,,z\n")
+    examples = read_examples(tmp_path / "in.csv", ["title", "body"])
+    assert (examples.texts, examples.columns) == (["t\nb", "c"], Columns(["title", "body"], "label"))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("column", ["Output", "answer", "target"])
+def test_outputs_stay_verbatim(tmp_path, suffix, column):
+    outputs = ["  if a:\n\n\treturn  1\n", "250.0", "007", "e\u0301\xa0"]
+    write_chunks([pd.DataFrame({"input": list("abcde"), column: [*outputs, " "]})], tmp_path / f"in.{suffix}")
+    assert read_examples(tmp_path / f"in.{suffix}", task="generate") == LabelledTexts(list("abcd"), outputs, skipped=1)
+
+
+def test_structured_outputs_become_json(tmp_path):
+    outputs = ['{"price": 1.50, "to": ["é", null], "ok": true}', "[]", "true", "1e3"]
+    (tmp_path / "in.jsonl").write_text("".join(f'{{"input": "a", "output": {out}}}\n' for out in outputs), "utf-8")
+    assert read_examples(tmp_path / "in.jsonl", task="generate").labels == outputs
+    pd.DataFrame({"input": ["a"], "output": [{"n": 1, "to": ["x"]}]}).to_parquet(tmp_path / "in.parquet")
+    assert read_examples(tmp_path / "in.parquet", task="generate").labels == ['{"n": 1, "to": ["x"]}']
 
 
 def test_cells_that_show_no_value_are_gaps(read):

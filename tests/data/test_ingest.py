@@ -4,8 +4,10 @@ import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import pandas as pd
 import pytest
 import yaml
+from scripted import EXAMPLE
 
 from rdes.errors import InputError
 from rdes.io.ingest import audit, load_splits, read_split, write_split
@@ -162,3 +164,22 @@ def test_split_comes_back_and_its_bytes_repeat(tmp_path):
         write_split(examples, tmp_path / name)
     assert read_split(tmp_path / "a.parquet") == examples
     assert (tmp_path / "a.parquet").read_bytes() == (tmp_path / "b.parquet").read_bytes()
+
+
+def test_users_file_is_read_from_its_sheet(tmp_path):
+    with pd.ExcelWriter(tmp_path / "in.xlsx") as book:
+        for sheet in ("Jan", "Feb"):
+            pd.DataFrame({"text": EXAMPLE.texts[:30], "label": sheet}).to_excel(book, sheet_name=sheet, index=False)
+    assert set(load_splits(tmp_path / "in.xlsx", sheet="Feb", test_share=0.3, per_label=None)["pool"].labels) == {"Feb"}
+
+
+def test_path_with_spaces_is_fetched(pin):
+    pin.with_name("pool.tsv").rename(pin.with_name("the pool.tsv"))
+    pin.write_text(pin.read_text().replace("pool.tsv", "the pool.tsv"))
+    assert load_benchmark(pin) == SPLITS
+
+
+def test_test_texts_that_are_in_the_pool_can_be_dropped(tmp_path, monkeypatch):
+    content = "text\tlabel\na\tx\nA!\tx\n"
+    splits = pinned(tmp_path, monkeypatch, content, [0, 1], [1, 2], format="tsv", drop_seen=True)
+    assert (splits["pool"].texts, splits["test"].texts) == (["a"], [])

@@ -1,9 +1,17 @@
+import bz2
 import csv
 import datetime
+import gzip
+import io
 import json
+import lzma
+import os
 import random
+import threading
 import tracemalloc
+import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -13,14 +21,17 @@ import pytest
 
 from rdes.errors import InputError
 from rdes.io import delimited
+from rdes.io.columns import Columns, Wanted
 from rdes.io.output import write_chunks
-from rdes.io.tables import read_chunks
+from rdes.io.source import open_source
+from rdes.io.tables import read_chunks, read_frames
 
 CLEAN = [["text", "label"], ["Hello, café", "007"], ["NA", "None"]]
 
 
-def table(path, **options):
-    frames = list(read_chunks(path, **options))
+def table(path, expect=(), sheet=None, encoding=None, rows=2048):
+    with open_source(path, sheet, encoding) as source:
+        frames = list(read_frames(source, Wanted(Columns(expect)), rows))
     return [list(frames[0].columns), *(row for frame in frames for row in frame.to_numpy().tolist())]
 
 
@@ -125,14 +136,25 @@ def test_unnamed_and_repeated_columns_get_distinct_names(read):
         ("in.tsv", "text\tlabel\na\tx\ncut off", "line 3: the row has 1 cell"),
         ("in.csv", "text,text\na,b\n", 'two columns named "text"'),
         ("in.csv", "\n\n", "is empty"),
-        ("in.csv", "text\ncafé\n".encode("cp1252"), "not UTF-8.*CSV UTF-8"),
+        ("in.csv", "text\ncafé\n".encode("cp1252"), "not UTF-8.*--encoding"),
         ("in.csv", "text\na\n".encode("utf-16"), "not UTF-8"),
         ("in.csv", "text\na\n".encode("utf-16-le"), "not UTF-8"),
         ("in.csv", "\0" * 100, "damaged"),
         ("in.csv", "text,label\na,x\nlabel,text\ny,b\n", "line 3: the header comes again .* another order"),
         ("in.jsonl", '{"text": "é'.encode()[:-1], "cut off"),
         ("in.jsonl", '{"text": "a"}\n\n{"text": \n', "line 3: not valid JSON"),
-        ("in.jsonl", '[{"text": "a"}]', "line 1: not a JSON object"),
+        ("in.jsonl", '{"text": "a"}\n[1]', "line 2: not a JSON object"),
+        ("in.json", '[{"text": "a"}, 1]', "item 2: not a JSON object"),
+        ("in.json", '[\n{"text": "a"},\n{"te', "line 3: not valid JSON"),
+        ("in.json", '{"text": {"0": "a", "1": "b"}}', "one object that holds whole columns"),
+        ("in.json", "[]", "is empty"),
+        ("in.csv.gz", gzip.compress(b"text\na\n", mtime=0)[:-6], "Cannot unpack"),
+        ("in.csv.zst", pa.compress(b"text\na\n", "zstd", asbytes=True)[:-3], "Cannot unpack"),
+        ("in.csv.xz", "text\na\n", "Cannot unpack"),
+        ("in.csv", "cancel my order\nwhere is it\n", "could be a text"),
+        ("in.csv", "取消订单\n包裹在哪里\n", "could be a text"),
+        ("in.txt", "cannot log in\n\nquestion\nwhere is it\n", "line 1 or line 3 could be the header"),
+        ("in.txt", "cannot log in\nquestion, about a bill\nhi, there\n", "line 1 or line 2 could be the header"),
         ("in.parquet", "text\na\n", "not a readable Parquet file"),
         ("in.xlsx", "text\na\n", "not a readable Excel workbook"),
         ("in.pdf", "text\na\n", "Save it as .csv"),
@@ -247,3 +269,100 @@ def test_damaged_file_is_refused_or_read_right(tmp_path, suffix):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :])
         with suppress(InputError):
             assert table(path)[1:] == rows
+
+
+@pytest.mark.parametrize("name", ["in.txt", "in"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["cancel my order", "help"],
+        ["help"],
+        ["hi, you", "no, thanks"],
+        ['"open', "a;b", 'size 5"'],
+        ["[URGENT] a", "b"],
+    ],
+)
+def test_every_line_of_a_plain_list_is_a_text(read, name, lines):
+    assert read("\n".join(lines), name) == [["text"], *([line] for line in lines)]
+
+
+def test_text_file_with_a_header_is_still_a_table(read):
+    assert read("Message\na, b\n", "in.txt") == [["Message"], ["a, b"]]
+    assert read("complaint\na\n", "in.txt", expect=["complaint"]) == [["complaint"], ["a"]]
+    assert read("complaint\tteam\na\tx\n", "in.txt") == [["complaint", "team"], ["a", "x"]]
+
+
+def test_unknown_word_above_one_column_is_a_header_and_the_doubt_is_named(read, caplog):
+    assert read("complaint\nmy card is lost\n") == [["complaint"], ["my card is lost"]]
+    assert "line 1 is taken for the header" in caplog.text
+
+
+@pytest.mark.parametrize("first", [[["text"], ["a"]], [["Text", "id"], *[["a", 1]] * 3], [["notes"], *[["a"]] * 3]])
+def test_sheets_that_could_each_be_meant_are_listed_and_one_can_be_chosen(tmp_path, first):
+    path = workbook(tmp_path / "in.xlsx", Jan=first, Feb=[["text"], ["b"], ["c"]])
+    with pytest.raises(InputError, match=r'"Jan" \(\d rows\), "Feb" \(2 rows\).*--sheet'):
+        table(path)
+    assert table(path, sheet="feb") == [["text"], ["b"], ["c"]]
+    with pytest.raises(InputError, match=r'no sheet "Mar"\. Its sheets are: Jan, Feb'):
+        table(path, sheet="Mar")
+
+
+def test_sheet_with_a_header_alone_is_no_rival(tmp_path):
+    assert table(workbook(tmp_path / "in.xlsx", Template=CLEAN[:1], Data=CLEAN)) == CLEAN
+
+
+@pytest.mark.parametrize(("option", "message"), [("sheet", "has no sheets"), ("encoding", 'no encoding "hex"')])
+def test_option_that_cannot_apply_is_refused(read, option, message):
+    with pytest.raises(InputError, match=message):
+        read("text\na\n", **{option: "hex"})
+
+
+RECORDS = [dict(zip(CLEAN[0], row, strict=True)) for row in CLEAN[1:]]
+TEXTS = {
+    "csv": MESSY["bom and crlf"].lstrip("\ufeff"),
+    "json": json.dumps(RECORDS, indent=1, ensure_ascii=False),
+    "jsonl": "\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS),
+}
+
+
+def zipped(members):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as file:
+        for name, content in members.items():
+            file.writestr(name, content)
+    return archive.getvalue()
+
+
+@pytest.mark.parametrize("suffix", TEXTS)
+def test_encoding_and_compression_do_not_change_the_table(read, suffix):
+    content = TEXTS[suffix].encode()
+    for encoding in ("cp1252", "utf-16", "utf-16-be"):
+        assert read(TEXTS[suffix].encode(encoding), f"in.{suffix}", encoding=encoding) == CLEAN
+    for ending, module in {"gz": gzip, "BZ2": bz2, "xz": lzma}.items():
+        assert read(module.compress(content), f"in.{suffix}.{ending}") == CLEAN
+    assert read(pa.compress(content, "zstd", asbytes=True), f"in.{suffix}.zst") == CLEAN
+    assert read(zipped({f"a.{suffix}": content, "__MACOSX/._a": ""}), "in.zip") == CLEAN
+
+
+def test_other_workbooks_are_read(read, tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in CLEAN)
+    ods = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": f'<office:spreadsheet><table:table table:name="Data">{rows}</table:table></office:spreadsheet>',
+    }
+    assert read(zipped(ods), "in.ods") == CLEAN
+    assert table(workbook(tmp_path / "in.xlsm", Data=CLEAN)) == CLEAN
+    assert table(Path(__file__).with_name("clean.xls")) == CLEAN
+
+
+@pytest.mark.parametrize("suffix", [*TEXTS, "xlsx", "parquet"])
+def test_stdin_and_named_pipes_are_read(tmp_path, monkeypatch, suffix):
+    if suffix not in TEXTS:
+        write_chunks([pd.DataFrame(RECORDS)], tmp_path / f"in.{suffix}")
+    content = TEXTS[suffix].encode() if suffix in TEXTS else (tmp_path / f"in.{suffix}").read_bytes()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert table(Path("-")) == CLEAN
+    os.mkfifo(pipe := tmp_path / f"pipe.{suffix}")
+    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+    assert table(pipe) == CLEAN

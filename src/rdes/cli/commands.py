@@ -6,23 +6,22 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
 
+from rdes.cli.tables import TextTable, check_output, labelled_table, open_texts, report_path
 from rdes.errors import InputError
 from rdes.estimators.classifier import RDESClassifier
 from rdes.estimators.estimate import describe, estimate_answers, estimate_training
 from rdes.estimators.methods import METHODS, own_method
 from rdes.estimators.storage import check_destination
-from rdes.io.files import check_writable, real
-from rdes.io.labelled import LabelledTexts, cell_texts, read_examples, text_column
+from rdes.io.labelled import read_examples
 from rdes.io.output import add_columns, write_chunks
-from rdes.io.tables import read_chunks
+from rdes.io.report_folder import make_report_folder
 from rdes.io.terminal import one_line, printable
-from rdes.limits import check_lengths
+from rdes.kinds.label_checks import check_labels
 from rdes.llm import LLMSettings, Meter, Usage
 from rdes.progress import ProgressBars
 from rdes.report import verdict
@@ -48,6 +47,9 @@ def _assignments(arguments: Namespace) -> dict[str, Any]:
             raise InputError(f'"--set {one_line(assignment)}" must look like --set llm.concurrency=4.') from None
     if not isinstance(values.setdefault("llm", {}), dict):
         raise InputError("Name the LLM with --llm.")
+    for option, name in (("llm", "spec"), ("base_url", "base_url")):
+        if (given := getattr(arguments, option)) and values["llm"].get(name, given) != given:
+            raise InputError(f"--{option.replace('_', '-')} and --set llm.{name} differ. Give one of them.")
     return values
 
 
@@ -55,15 +57,6 @@ def _llm_of(classifier: RDESClassifier) -> LLMSettings:
     settings = classifier.llm_settings()
     assert settings is not None  # the command line cannot pass an LLM object
     return settings
-
-
-def _labelled(arguments: Namespace) -> LabelledTexts:
-    examples = read_examples(arguments.table, arguments.text_column, arguments.label_column)
-    log.info(
-        f"Read {len(examples):,} examples of {len(set(examples.labels)):,} labels"
-        + (f", and left out {examples.skipped:,} rows without a text or a label." if examples.skipped else ".")
-    )
-    return examples
 
 
 def _load(arguments: Namespace) -> RDESClassifier:
@@ -85,16 +78,6 @@ def _announce(
         (print if dry_run else log.info)(describe(usage, _llm_of(classifier), meter.budget))
 
 
-def _check_output(target: Path, arguments: Namespace) -> None:
-    if real(arguments.model) in real(target).parents:
-        raise InputError(f"{target} is inside the model's folder, which the next `rdes fit` replaces. Choose another.")
-    if target.exists() and target.samefile(arguments.table):
-        raise InputError(f"{target} is the input, which is never overwritten. Choose another file.")
-    if target.exists() and not target.is_file():
-        raise InputError(f"{target} is a folder or a device. Name a file.")
-    check_writable(target)
-
-
 def _spent(usage: Usage, llm: LLMSettings) -> str:
     cost = usage.cost(llm)
     return str(usage) if cost is None else f"{usage}, costing {cost:.4f}"
@@ -113,13 +96,26 @@ def fit(arguments: Namespace) -> int:
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if arguments.encoder:
         options["encoder"] = None if arguments.encoder == "none" else arguments.encoder
-    if arguments.descriptions:
-        described = read_examples(arguments.descriptions, "description", "label")
-        options["descriptions"] = dict(zip(described.labels, described.texts, strict=True))
+    if arguments.trust_labels or arguments.task == "classify":
+        values["trust_labels"] = True
     classifier = RDESClassifier(llm, settings=values, **options)
     settings, llm_settings = classifier.resolved_settings(), _llm_of(classifier)
     check_destination(arguments.out)
-    examples = _labelled(arguments)
+    examples = labelled_table(arguments, settings)
+    columns = {"text_columns": examples.columns.texts, "label_column": examples.columns.label}
+    classifier.set_params(settings=values | columns)
+    if arguments.descriptions:
+        described = read_examples(
+            arguments.descriptions,
+            "description",
+            "label",
+            encoding=arguments.encoding,
+            known_labels=set(examples.labels),
+        )
+        classifier.set_params(descriptions=dict(zip(described.labels, described.texts, strict=True)))
+    settings = classifier.resolved_settings()
+    if arguments.dry_run:  # otherwise, fitting checks them
+        check_labels(examples.texts, examples.labels, trusted=settings.trust_labels)
     if arguments.dry_run or llm_settings.remote:
         usage = estimate_training(Pool.of(examples.texts, examples.labels), settings, llm_settings.context_length)
         (print if arguments.dry_run else log.info)(describe(usage, llm_settings, settings.training.budget))
@@ -136,17 +132,13 @@ def fit(arguments: Namespace) -> int:
 def predict(arguments: Namespace) -> int:
     classifier = _load(arguments)
     if arguments.out:
-        _check_output(arguments.out, arguments)
+        check_output(arguments.out, arguments)
+    with open_texts(arguments, classifier.model_.settings) as table:
+        return _predict(classifier, table, arguments)
 
-    def chunks() -> Iterator[tuple[pd.DataFrame, list[str]]]:
-        before = 0
-        for frame in read_chunks(arguments.table, expect=[arguments.text_column] if arguments.text_column else []):
-            texts = cell_texts(frame[text_column(frame, arguments.table, arguments.text_column)])
-            check_lengths(texts, f"{arguments.table}, data row", before + 1)
-            before += len(texts)
-            yield frame, texts
 
-    preview = (texts for _, texts in chunks())
+def _predict(classifier: RDESClassifier, table: TextTable, arguments: Namespace) -> int:
+    preview = (texts for _, texts in table.chunks())
     sample = next(preview)
     rows, meter = len(sample) + sum(map(len, preview)), classifier.meter(arguments.budget)
     _announce(classifier, [own_method(classifier.model_)], sample, rows, meter, arguments.dry_run)
@@ -158,7 +150,7 @@ def predict(arguments: Namespace) -> int:
     def answered(bars: ProgressBars) -> Iterator[pd.DataFrame]:
         nonlocal shortened
         bars.phase("Classifying", rows)
-        for frame, texts in chunks():
+        for frame, texts in table.chunks():
             answers = classifier.classify(texts, meter, bars).round({"confidence": 4})
             statuses.update(answers["status"])
             shortened += answers.pop("shortened").sum()
@@ -195,9 +187,9 @@ def select(arguments: Namespace) -> int:
 def evaluate(arguments: Namespace) -> int:
     from rdes.report.page import write_page
 
-    classifier, examples = _load(arguments), _labelled(arguments)
-    report = arguments.report or Path(f"{real(arguments.model)}-report.html")
-    _check_output(report, arguments)
+    classifier = _load(arguments)
+    examples = labelled_table(arguments, classifier.model_.settings, known_labels=classifier.model_.index.pool.labels)
+    report = report_path(arguments)
     meter, llm = classifier.meter(arguments.budget), _llm_of(classifier)
     model = classifier.current_model()
     _announce(
@@ -207,6 +199,8 @@ def evaluate(arguments: Namespace) -> int:
         return 0
     with ProgressBars() as bars:
         evaluation = verdict.evaluate(model, examples, meter, bars)
+    if arguments.report is None:
+        make_report_folder(arguments.model)
     write_page(evaluation, report, llm)
     log.info(f"The report, which quotes your texts, is {report}")
     print(json.dumps(evaluation.as_json(llm), indent=2, ensure_ascii=False) if arguments.json else evaluation.text(llm))

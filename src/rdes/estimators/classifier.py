@@ -22,6 +22,7 @@ from rdes.estimators.fitting import fit_model
 from rdes.estimators.methods import METHODS, TEXTS_AT_ONCE, own_method
 from rdes.estimators.model import Model, name_of
 from rdes.estimators.storage import load_model, save_model
+from rdes.kinds.label_checks import check_labels
 from rdes.llm import LLM, LLMSettings, Meter, connect
 from rdes.progress import SILENT, Observer
 from rdes.prompts.render import prompter_for
@@ -78,6 +79,7 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         """Learn from texts `X` and their labels `y`, replacing any earlier pool."""
         settings, llm = self.resolved_settings(), self.connection()
         texts, labels = _examples(X, y)
+        check_labels(texts, labels, trusted=settings.trust_labels)
         classes, pool = as_classes(labels), Pool.of(texts, [str(label) for label in labels])
         prompter_for(pool, settings, llm.context_length)  # refuses a prompt that cannot fit, before the long work
         index, held_out = build_index(pool, IndexConfig.of(settings), observer)
@@ -124,6 +126,7 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
     def add_examples(self, X: Any, y: Any) -> Self:
         """Extend the pool, with new labels if need be. The policy stays, and the LLM is not asked."""
         (texts, labels), (new_texts, new_labels) = self._pool_rows(), _examples(X, y)
+        check_labels(texts + new_texts, labels + new_labels, trusted=self.resolved_settings().trust_labels)
         return self._replace_pool(texts + new_texts, labels + new_labels)
 
     def remove_examples(self, X: Any) -> Self:

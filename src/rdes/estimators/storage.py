@@ -14,6 +14,7 @@ from rdes.classify.combination import Combination
 from rdes.errors import InputError
 from rdes.estimators.model import Model
 from rdes.io.files import atomic, check_writable, read_folder, read_json, real, write_json, write_text
+from rdes.io.report_folder import is_report_folder
 from rdes.llm import LLMSettings, Usage
 from rdes.retrieval.storage import INDEX_FILES, load_index, read_arrays, save_index, write_arrays
 from rdes.settings import Settings
@@ -42,7 +43,7 @@ def check_destination(folder: Path) -> None:
 
 def _check_contents(folder: Path) -> None:
     with suppress(FileNotFoundError):
-        names = {path.name for path in folder.iterdir()} - {".DS_Store"}
+        names = {path.name for path in folder.iterdir() if not is_report_folder(path)} - {".DS_Store"}
         ours = HEADER in names or (".gitignore" in names and (folder / ".gitignore").read_bytes() == GITIGNORE.encode())
         if foreign := sorted(names - set(FILES if ours else ())):
             raise InputError(

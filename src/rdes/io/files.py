@@ -37,6 +37,7 @@ def atomic(target: Path) -> Iterator[Path]:
         scratch = Path(tempfile.mkdtemp(prefix=_prefix(target), suffix=PARTIAL, dir=target.parent))
         with FileLock(scratch / "lock"):
             try:
+                (scratch / ".gitignore").write_text("*\n")  # a killed writer leaves its draft behind
                 (scratch / "new").mkdir()
                 yield (draft := scratch / "new" / target.name)
                 _flush(draft)

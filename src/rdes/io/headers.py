@@ -2,28 +2,27 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from pathlib import Path
 
 from rdes.errors import InputError
-from rdes.io.cells import as_seen
+from rdes.io.cells import fold
+from rdes.io.columns import TEXT_NAMES, Wanted
+from rdes.io.source import Source
 from rdes.io.terminal import one_line
 
 log = logging.getLogger(__name__)
 
-TEXT_NAMES = frozenset(
-    {"text", "texts", "message", "utterance", "sentence", "query", "question", "body", "content", "input"}
-    | {"review", "comment"}
-)
-LABEL_NAMES = frozenset({"label", "labels", "intent", "category", "class", "target", "topic", "sentiment", "tag"})
 HEAD_ROWS = 200
 TITLE_ROWS = 20
 RULE = re.compile(r"\s*:?-{2,}:?\s*")
+
+LISTS = ("", ".txt")
+"""The suffixes of files that may be a plain list of texts, without a header."""
+ADVICE = 'If every line is a text, add a first line that says "text". Otherwise name the column with --text-column.'
 
 Record = tuple[int, list[str]]  # the line that a row starts on, and its cells
 
@@ -43,7 +42,7 @@ class Header:
     def names(self) -> list[str]:
         return [fold(cell) for cell in self.cells[: self.width]]
 
-    def is_data(self, line: int, cells: list[str], path: Path) -> bool:
+    def is_data(self, line: int, cells: list[str], source: Source) -> bool:
         """False for the header, what is above it, a rule of dashes under it, and its copies in joined files."""
         if line <= self.line:
             return False
@@ -56,28 +55,24 @@ class Header:
         names = [fold(cell) for cell in cells[: self.width]]
         if names != self.names and sorted(names) == sorted(self.names):
             raise InputError(
-                f"{path}, line {line}: the header comes again with its columns in another order. "
+                f"{source}, line {line}: the header comes again with its columns in another order. "
                 "Give the files that were joined the same order of columns."
             )
         return names != self.names
-
-
-def fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", as_seen(name)).casefold()
 
 
 def filled(cells: Sequence[str]) -> list[int]:
     return [position for position, cell in enumerate(cells) if cell.strip()]
 
 
-def find_header(head: Iterable[Record], expect: Sequence[str]) -> Header | None:
+def find_header(head: Iterable[Record], wanted: Wanted) -> Header | None:
     """The row that has the most expected or common names; failing that, the first that is as wide as most rows."""
     records = [(line, cells) for line, cells in head if filled(cells)]
     if not records:
         return None
-    expected = {fold(name) for name in expect}
+    expected = wanted.expected
     names = [{fold(cell) for cell in cells} for _, cells in records[:TITLE_ROWS]]
-    scores = [2 * len(row & expected) + bool(row & TEXT_NAMES) + bool(row & LABEL_NAMES) for row in names]
+    scores = [2 * len(row & expected) + bool(row & TEXT_NAMES) + bool(row & wanted.label_names) for row in names]
     sizes = [len(filled(cells)) for _, cells in records]
 
     def could_be_header(row: int) -> bool:
@@ -95,29 +90,37 @@ def find_header(head: Iterable[Record], expect: Sequence[str]) -> Header | None:
     return Header(line, cells, (scores[best], as_wide))
 
 
-def check_title(head: Iterable[Record], header: Header, path: Path) -> None:
-    """Say that the rows above the header are left out, or refuse where they could just as well be data."""
+def check_header(head: Iterable[Record], header: Header, source: Source, wanted: Wanted) -> None:
+    """Say that the rows above the header are left out. Refuse where they or the header could just as well be data."""
     above = [line for line, cells in head if line < header.line and filled(cells)]
-    if not above:
-        return
-    if len(filled(header.cells)) == 1 == header.evidence[0] and above[-1] == header.line - 1:
-        raise InputError(
-            f"{path}: either line {above[0]} or line {header.line} could be the header. "
-            "Name the column with --text-column."
-        )
-    log.warning("%s: the header is on line %d; what stands above it is left out.", path, header.line)
+    names = [header.cells[position].strip() for position in filled(header.cells)]
+    named_by_user = not set(header.names).isdisjoint(map(fold, wanted.given.texts))
+    could_be_a_text = len(names) == 1 or (source.suffix in LISTS and wanted.task is None and header.evidence[0] < 2)
+    if above and could_be_a_text and not named_by_user:
+        raise InputError(f"{source}: either line {above[0]} or line {header.line} could be the header. {ADVICE}")
+    if above:
+        log.warning("%s: the header is on line %d; what stands above it is left out.", source, header.line)
+    elif len(names) == 1 and not header.evidence[0]:
+        if not _is_one_word(names[0]):
+            raise InputError(f'{source} starts with "{one_line(names[0], 60)}", which could be a text. {ADVICE}')
+        log.warning("%s: line %d is taken for the header, and not for a text. %s", source, header.line, ADVICE)
 
 
-def column_names(cells: Sequence[str], used: Collection[int], path: Path, expect: Sequence[str]) -> dict[int, str]:
+def _is_one_word(name: str) -> bool:
+    """In a script without letter case, a whole sentence may have no space."""
+    return bool(re.fullmatch(r"\w{1,30}", name)) and name.lower() != name.upper()
+
+
+def column_names(cells: Sequence[str], used: Collection[int], source: Source, wanted: Wanted) -> dict[int, str]:
     """Distinct names by position, for every column that has a name or is among the `used` ones."""
-    needed = TEXT_NAMES | LABEL_NAMES | {fold(name) for name in expect}
+    needed = TEXT_NAMES | wanted.label_names | wanted.expected
     given = {position: cells[position].strip() for position in filled(cells)}
     names: dict[int, str] = {}
     for position in sorted({*given, *used}):
         name = given.get(position, f"column_{position + 1}")
         if name in names.values():
             if fold(name) in needed:
-                raise InputError(f'{path} has two columns named "{one_line(name)}". Rename one of them.')
+                raise InputError(f'{source} has two columns named "{one_line(name)}". Rename one of them.')
             taken = {*given.values(), *names.values()}
             name = next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)
         names[position] = name

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 
 from rdes.duplicates import normalise, overlaps
 from rdes.errors import InputError
+from rdes.io.columns import Task
 from rdes.io.files import atomic
 from rdes.io.labelled import LabelledTexts, read_examples
 from rdes.io.splits import first_per_label, held_out
@@ -20,19 +22,27 @@ from rdes.paper.benchmarks import load_benchmark
 SCHEMA = pa.schema({"text": pa.string(), "label": pa.string()})
 
 
+def is_pin(source: Path) -> bool:
+    """Whether the file pins a benchmark, rather than holding a user's rows."""
+    return source.suffix.lower() in (".yaml", ".yml")
+
+
 def load_splits(
     source: Path,
     *,
-    text_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
     label_column: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    task: Task = "classify",
     test_share: float,
     per_label: int | None,
 ) -> dict[str, LabelledTexts]:
     """A pin's own splits, or a user's file divided into `pool` and `test`. The pool counts the file's skipped rows."""
-    if source.suffix.lower() in (".yaml", ".yml"):
+    if is_pin(source):
         splits = load_benchmark(source)
     else:
-        examples = read_examples(source, text_column, label_column)
+        examples = read_examples(source, text_column, label_column, task=task, sheet=sheet, encoding=encoding)
         test = held_out(examples.texts, test_share)
         if test.all() or not test.any():
             side, change = ("pool", "lower") if test.all() else ("test split", "raise")

@@ -1,23 +1,21 @@
-"""Labelled texts, and the columns that hold them."""
+"""Read texts, and their labels or outputs, from a table."""
 
-import logging
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 
 import pandas as pd
 
 from rdes.errors import InputError
-from rdes.io.cells import as_seen, cell_text
-from rdes.io.headers import LABEL_NAMES, TEXT_NAMES, fold
-from rdes.io.tables import read_chunks
-from rdes.io.terminal import one_line
+from rdes.io.cells import as_seen, cell_text, json_text, plain
+from rdes.io.columns import NO_COLUMNS, Columns, Task, Wanted
+from rdes.io.source import Source, open_source
+from rdes.io.tables import read_frames
 from rdes.limits import check_lengths, check_rows
-
-log = logging.getLogger(__name__)
 
 GAPS = frozenset({"\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"})
 """What database exports and failed formulas leave in place of a value."""
@@ -27,65 +25,84 @@ WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")  # pandas saves integer labels as fl
 
 @dataclass(frozen=True)
 class LabelledTexts:
+    """Texts, each with its label or, for generation, its output."""
+
     texts: list[str]
     labels: list[str]
     skipped: int = 0  # rows of the source that had no text or no label
     solutions: list[str] | None = None
     """Worked solutions, where the texts are problems and the labels are open, numeric answers."""
+    columns: Columns = field(default=NO_COLUMNS, compare=False)
+    """The columns that they were read from."""
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def spelt_as(self, labels: Collection[str]) -> "LabelledTexts":
-        """With a model's own spellings, such as 2.0, for the labels that reading a file has made plain."""
-        own = {_label(label): label for label in labels} | {label: label for label in labels}
-        return replace(self, labels=[own.get(label, label) for label in self.labels])
+        """With a model's own spellings, such as 2.0 for 2, wherever only one of its labels can be meant."""
+        spellings = Counter(map(_plainest, labels))
+        own = {_plainest(label): label for label in labels if spellings[_plainest(label)] == 1}
+        return replace(self, labels=[own.get(_plainest(label), label) for label in self.labels])
 
     def where(self, keep: Iterable[bool], *, skipped: int = 0) -> "LabelledTexts":
+        """The rows that `keep` marks."""
         keep = list(keep)
+        texts, labels = list(compress(self.texts, keep)), list(compress(self.labels, keep))
         solutions = self.solutions and list(compress(self.solutions, keep))
-        return LabelledTexts(list(compress(self.texts, keep)), list(compress(self.labels, keep)), skipped, solutions)
+        return replace(self, texts=texts, labels=labels, skipped=skipped, solutions=solutions)
 
 
 def read_examples(
-    path: Path, text_column: str | None = None, label_column: str | None = None, *, verbatim: bool = False
+    path: Path,
+    text_column: str | Sequence[str] | None = None,
+    label_column: str | None = None,
+    *,
+    task: Task = "classify",
+    sheet: str | None = None,
+    encoding: str | None = None,
+    remembered: Columns = NO_COLUMNS,
+    known_labels: Collection[str] = (),
+    verbatim: bool = False,
 ) -> LabelledTexts:
     """Read the rows that have both a text and a label, and count the others.
 
-    With `verbatim`, a text loses only the whitespace around it, so that a benchmark stays as it was published.
+    Several text columns are joined in order. Where none is named, a model's `remembered` columns are read, or else
+    those with common names. Labels are tidied, and spelt as the `known_labels` of a model. With the task "generate",
+    they are outputs and stay exactly as they are. With `verbatim`, a text loses only the whitespace around it, so that
+    a benchmark stays as it was published.
     """
+    text_columns = [text_column] if isinstance(text_column, str) else text_column or ()
+    wanted = Wanted(Columns(text_columns, label_column), remembered, task)
     texts: list[str] = []
     labels: list[str] = []
     rows = 0
-    for frame in read_chunks(path, expect=[name for name in (text_column, label_column) if name]):
-        text, label = _text_and_label_columns(frame, path, text_column, label_column)
-        texts += [cell.strip() for cell in (map(cell_text, frame[text]) if verbatim else cell_texts(frame[text]))]
-        labels += _cell_labels(frame[label], path)
-        check_rows(rows := rows + sum(map(bool, labels[-len(frame) :])))
-    check_lengths(texts, f"{path}, data row", 1)
+    with open_source(path, sheet, encoding) as source:
+        for frame in read_frames(source, wanted):
+            columns = wanted.choose(list(frame.columns), source.name)
+            texts += [text.strip() for text in row_texts(frame, columns, verbatim=verbatim)]
+            cells = frame[columns.label].tolist()
+            new = list(map(_output, cells)) if task == "generate" else _labels(cells, source)
+            labels += new
+            check_rows(rows := rows + sum(map(bool, new)))
+    check_lengths(texts, f"{source}, data row", 1)
     if not texts:
-        raise InputError(f"{path} has a header and no rows. Add a row for each text.")
+        raise InputError(f"{source} has a header and no rows. Add a row for each text.")
     complete = [bool(text and label) for text, label in zip(texts, labels, strict=True)]
     if not any(complete):
         raise InputError(
-            f'{path} has no row with both a text in "{one_line(text)}" and a label in "{one_line(label)}". '
+            f"{source} has no row with both a text and a label ({columns}). "
             "Fill them in, or choose other columns with --text-column and --label-column."
         )
-    _warn_of_doubtful_labels(labels, path)
-    return LabelledTexts(texts, labels).where(complete, skipped=complete.count(False))
+    examples = LabelledTexts(texts, labels, columns=columns).where(complete, skipped=complete.count(False))
+    if task == "generate":
+        return examples
+    return examples.spelt_as(known_labels) if known_labels else _with_whole_numbers(examples)
 
 
-def text_column(frame: pd.DataFrame, path: Path, given: str | None) -> str:
-    """The column that the user named, the one with a common name, or the only one."""
-    if given is None and len(frame.columns) == 1 and fold(frame.columns[0]) not in LABEL_NAMES:
-        name = frame.columns[0]
-        if len(name.split()) > 3 or name.endswith((".", "?", "!")):
-            raise InputError(
-                f'{path} starts with "{one_line(name, 60)}", which looks like a text and not a header. '
-                'Add a first line that says "text", or name the column with --text-column.'
-            )
-        return name
-    return _column(frame, path, given, "text", TEXT_NAMES)
+def row_texts(frame: pd.DataFrame, columns: Columns, *, verbatim: bool = False) -> list[str]:
+    """Each row's text: the cells of the text columns that are not empty, each on a line of its own."""
+    parts = [map(cell_text, frame[name]) if verbatim else cell_texts(frame[name]) for name in columns.texts]
+    return ["\n".join(filter(None, cells)) for cells in zip(*parts, strict=True)]
 
 
 def cell_texts(series: pd.Series) -> list[str]:
@@ -98,56 +115,27 @@ def _value(text: str) -> str:
     return "" if (seen := as_seen(text)) in GAPS else seen
 
 
-def _cell_labels(series: pd.Series, path: Path) -> list[str]:
-    cells = series.tolist()
+def _output(cell: object) -> str:
+    text = json_text(cell) if isinstance(plain(cell), bool) else cell_text(cell)
+    return text if _value(text) else ""
+
+
+def _labels(cells: list[object], source: Source) -> list[str]:
     if any(isinstance(cell, list | dict) for cell in cells):
-        raise InputError(f'{path}: "{one_line(str(series.name))}" holds lists or objects. Give each text one label.')
-    return [_label(cell_text(cell)) for cell in cells]
-
-
-def _label(text: str) -> str:
-    return WHOLE_NUMBER.sub(r"\1", _value(text))
-
-
-def _warn_of_doubtful_labels(labels: list[str], path: Path) -> None:
-    """Only the user knows whether these are meant, so they are kept. Logs hold no label, so rows are named."""
-    first_rows: dict[str, int] = {}
-    for row, label in enumerate(labels, 1):
-        first_rows.setdefault(label, row)
-    spellings: dict[str, list[int]] = {}
-    for label, row in first_rows.items():
-        spellings.setdefault(re.sub(r"^0+(?=\d+$)", "", fold(label)), []).append(row)
-    if alike := [" and ".join(map(str, rows)) for rows in spellings.values() if len(rows) > 1]:
-        log.warning(
-            "%s, data rows %s: the labels differ only in case, width or leading zeros, and are kept apart. "
-            "If they mean the same, spell them alike.",
-            path,
-            one_line("; ".join(alike)),
-        )
-    if nulls := spellings.get("null") or spellings.get("nan"):
-        log.warning("%s, data row %d: NULL or NaN is read as a label. If it means none, empty it.", path, nulls[0])
-
-
-def _text_and_label_columns(frame: pd.DataFrame, path: Path, text: str | None, label: str | None) -> tuple[str, str]:
-    text = text_column(frame, path, text)
-    label = _column(frame, path, label, "label", LABEL_NAMES)
-    if text == label:
         raise InputError(
-            f'{path}: "{one_line(text)}" cannot hold both the texts and the labels. '
-            "Choose two columns with --text-column and --label-column."
+            f"{source} has lists or objects as labels. Give each text one label, "
+            "or use --task generate to have them written as JSON."
         )
-    return text, label
+    return [_value(cell_text(cell)) for cell in cells]
 
 
-def _column(frame: pd.DataFrame, path: Path, given: str | None, role: str, common: Collection[str]) -> str:
-    columns = list(frame.columns)
-    if given in columns:
-        return str(given)
-    matches = [name for name in columns if fold(name) in (common if given is None else [fold(given)])]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        problem = f"has several columns that could hold the {role}s: {one_line(', '.join(matches))}"
-    else:
-        problem = f'has no column "{one_line(given or role)}". Its columns are: {one_line(", ".join(columns), 400)}'
-    raise InputError(f"{path} {problem}. Choose one with --{role}-column.")
+def _plainest(label: str) -> str:
+    return WHOLE_NUMBER.sub(r"\1", as_seen(label))
+
+
+def _with_whole_numbers(examples: LabelledTexts) -> LabelledTexts:
+    """2.0 becomes 2, unless the file tells two spellings of a number apart."""
+    whole = {label: _plainest(label) for label in set(examples.labels)}
+    if len(set(whole.values())) < len(whole):
+        return examples
+    return replace(examples, labels=[whole[label] for label in examples.labels])

@@ -1,8 +1,7 @@
 """The one reader that every table goes through."""
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,44 +11,55 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rdes.errors import InputError
-from rdes.io.delimited import read_delimited, text_lines
+from rdes.io.columns import ANY_TEXTS, Wanted
+from rdes.io.delimited import read_delimited
 from rdes.io.headers import column_names
+from rdes.io.json_records import read_json_records
+from rdes.io.source import Source, open_source
 from rdes.io.terminal import one_line
-from rdes.io.workbooks import read_workbook
+from rdes.io.workbooks import XLS_MARK, ZIP_MARK, read_workbook
 
 FORMATS = ".csv, .tsv, .jsonl, .parquet or .xlsx"
-ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-SURROGATE = re.compile("[\ud800-\udfff]")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{"])')
+CHUNK_ROWS = 2048
 
 
-def read_chunks(path: Path, rows: int = 2048, *, expect: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+def read_chunks(path: Path, rows: int = CHUNK_ROWS, *, wanted: Wanted = ANY_TEXTS) -> Iterator[pd.DataFrame]:
+    """Open a table and read it once, as `read_frames` does."""
+    with open_source(path) as source:
+        yield from read_frames(source, wanted, rows)
+
+
+def read_frames(source: Source, wanted: Wanted = ANY_TEXTS, rows: int = CHUNK_ROWS) -> Iterator[pd.DataFrame]:
     """Yield a table in frames of at most `rows` rows, each indexed from 0 and all with the same columns.
 
-    A header with no rows gives one empty frame. `expect` holds the column names that the user gave, which help to find
-    a header below a title.
+    A header with no rows gives one empty frame. The `wanted` columns help to find the sheet and the header.
     """
-    try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Give a {FORMATS} file.")
-        path.stat()
-        match path.suffix.lower():
-            case ".csv" | ".tsv" | ".txt":
-                yield from _frames(*read_delimited(path, expect), rows)
-            case ".jsonl" | ".ndjson":
-                yield from _frames(*_read_json_lines(path, expect), rows)
-            case ".xlsx":
-                yield from _frames(*read_workbook(path, expect), rows)
-            case ".parquet":
-                yield from _parquet_frames(path, expect, rows)
-            case _:
-                raise InputError(f"{path} is not in a format that RDES reads. Save it as {FORMATS}.")
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text, or is cut off. "
-            'Save it as UTF-8 (in Excel: Save As, "CSV UTF-8"; in PowerShell: -Encoding utf8).'
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {one_line(error.strerror or str(error))}. Check the path.") from None
+    suffix = source.suffix or _suffix_by_content(source)
+    if source.sheet is not None and suffix not in WORKBOOKS:
+        raise InputError(f"{source} is not a workbook, so it has no sheets. Leave out --sheet.")
+    if suffix in (".csv", ".tsv", ".txt"):
+        yield from _frames(*read_delimited(source, wanted), rows)
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        yield from _frames(*read_json_records(source, wanted), rows)
+    elif suffix in WORKBOOKS:
+        yield from _frames(*read_workbook(source, wanted), rows)
+    elif suffix == ".parquet":
+        yield from _parquet_frames(source, wanted, rows)
+    else:
+        raise InputError(f"{source} is not in a format that RDES reads. Save it as {FORMATS}.")
+
+
+def _suffix_by_content(source: Source) -> str:
+    """For stdin and pipes, which have no suffix to go by."""
+    with source.binary() as file:
+        mark = file.read(4)
+    if mark == b"PAR1":
+        return ".parquet"
+    if mark in (ZIP_MARK, XLS_MARK):
+        return ".xlsx"
+    return ".json" if JSON_START.match("".join(islice(source.lines(), 5))) else ".txt"
 
 
 def _frames(columns: list[str], records: Iterator[list[Any]], rows: int) -> Iterator[pd.DataFrame]:
@@ -58,40 +68,14 @@ def _frames(columns: list[str], records: Iterator[list[Any]], rows: int) -> Iter
         yield pd.DataFrame(batch, columns=columns, dtype=object)
 
 
-def _read_json_lines(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterator[list[Any]]]:
-    """A first pass checks every line and collects the keys, which may differ from line to line."""
-    keys = list(dict.fromkeys(key for record in _json_objects(path) for key in record))
-    if not keys:
-        raise InputError(f'{path} is empty. It needs a line such as {{"text": "..."}} for each text.')
-    names = column_names(keys, range(len(keys)), path, expect)
-    return list(names.values()), ([record.get(key) for key in keys] for record in _json_objects(path))
-
-
-def _json_objects(path: Path) -> Iterator[dict[str, Any]]:
-    advice = 'Each line must be one whole object, such as {"text": "..."}.'
-    for number, line in enumerate(text_lines(path), 1):
-        if not line.strip():
-            continue
+def _parquet_frames(source: Source, wanted: Wanted, rows: int) -> Iterator[pd.DataFrame]:
+    with source.binary() as content:
         try:
-            record = json.loads(line, strict=False)
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", "too large or too deeply nested")
-            raise InputError(f"{path}, line {number}: not valid JSON ({reason}). {advice}") from None
-        if not isinstance(record, dict):
-            raise InputError(f"{path}, line {number}: not a JSON object. {advice}")
-        if ESCAPED_SURROGATE.search(line):  # an emoji that was cut in half cannot be written or tokenised
-            record = json.loads(SURROGATE.sub("\ufffd", json.dumps(record, ensure_ascii=False)))
-        yield record
-
-
-def _parquet_frames(path: Path, expect: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
-    with path.open("rb") as source:
-        try:
-            file = pq.ParquetFile(source, page_checksum_verification=True)
+            file = pq.ParquetFile(content, page_checksum_verification=True)
             schema, missing = file.schema_arrow, file.metadata.num_rows
-            names = list(column_names(schema.names, range(len(schema)), path, expect).values())
+            names = list(column_names(schema.names, range(len(schema)), source, wanted).values())
             if not names:
-                raise InputError(f"{path} is empty. It needs a column of texts.")
+                raise InputError(f"{source} is empty. It needs a column of texts.")
             for batch in file.iter_batches(rows) if missing else [schema.empty_table()]:
                 batch.validate(full=True)
                 missing -= len(batch)
@@ -100,4 +84,4 @@ def _parquet_frames(path: Path, expect: Sequence[str], rows: int) -> Iterator[pd
                 raise pa.ArrowInvalid("it does not have the number of rows that it states")
         except (pa.ArrowException, OSError, UnicodeError) as error:  # Arrow reports most damage as an OSError
             reason = one_line(str(error))
-            raise InputError(f"{path} is not a readable Parquet file ({reason}). Export it again.") from None
+            raise InputError(f"{source} is not a readable Parquet file ({reason}). Export it again.") from None

@@ -1,4 +1,4 @@
-"""Read and write Excel workbooks."""
+"""Read Excel and OpenDocument workbooks, and write Excel's."""
 
 import io
 import logging
@@ -15,58 +15,117 @@ from zipfile import BadZipFile, ZipFile
 
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from rdes.errors import InputError
-from rdes.io.cells import cell_text, plain
-from rdes.io.headers import HEAD_ROWS, Record, check_title, column_names, filled, find_header
+from rdes.io.cells import cell_text, fold, plain
+from rdes.io.columns import Wanted
+from rdes.io.headers import HEAD_ROWS, Header, Record, check_header, column_names, filled, find_header
+from rdes.io.source import Source
 from rdes.io.terminal import one_line
 
 log = logging.getLogger(__name__)
 
 SHEET_ROWS, CELL_CHARACTERS, EXACT_INTEGERS = 1_048_576, 32_767, 10**15  # Excel's limits
+ZIP_MARK, XLS_MARK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)|[\ufffe\uffff]")
 
 
-def read_workbook(path: Path, expect: Sequence[str]) -> tuple[list[str], Iterator[list[str]]]:
-    """The visible sheet whose header has the most expected or common names; the first of them in a tie."""
-    sheets = _visible_sheets(path)
-    found = [(sheet, header) for sheet in sheets if (header := find_header(islice(_records(sheet), HEAD_ROWS), expect))]
+def read_workbook(source: Source, wanted: Wanted) -> tuple[list[str], Iterator[list[str]]]:
+    """The sheet that the user named, or the one visible sheet that can be meant."""
+    sheets = _sheets(source)
+    found = [(sheet, header) for sheet in sheets if (header := find_header(islice(_records(sheet), HEAD_ROWS), wanted))]
     if not found:
-        raise InputError(f"{path} is empty. It needs a header, then a row for each text.")
-    sheet, header = max(found, key=lambda pair: pair[1].evidence[0])
-    if len(found) > 1:
-        log.warning("%s has %d sheets with data; only %r is read.", path, len(found), sheet.name)
-    check_title(islice(_records(sheet), header.line), header, path)
+        raise InputError(f"{source} is empty. It needs a header, then a row for each text.")
+    sheet, header = _only_fitting(found, source, wanted)
+    check_header(islice(_records(sheet), header.line), header, source, wanted)
 
     def body() -> Iterator[list[str]]:
         records = _unmerged(sheet, below=header.line)
-        return (row for line, row in records if filled(row) and header.is_data(line, row, path))
+        return (row for line, row in records if filled(row) and header.is_data(line, row, source))
 
-    names = column_names(header.cells, {position for row in body() for position in filled(row)}, path, expect)
+    names = column_names(header.cells, {position for row in body() for position in filled(row)}, source, wanted)
     return list(names.values()), ([row[position] for position in names] for row in body())
 
 
-def _visible_sheets(path: Path) -> list[CalamineSheet]:
-    content = path.read_bytes()
+def _only_fitting(
+    found: list[tuple[CalamineSheet, Header]], source: Source, wanted: Wanted
+) -> tuple[CalamineSheet, Header]:
+    """The one sheet with the wanted columns, provided that no other has more rows: it could be a template."""
+    rows = {
+        sheet.name: sum(line > header.line and bool(filled(row)) for line, row in _records(sheet))
+        for sheet, header in found
+    }
+    with_rows = [(sheet, header) for sheet, header in found if rows[sheet.name]] or found[:1]
+    fitting = [(sheet, header) for sheet, header in with_rows if wanted.could_be_in(header.cells)] or with_rows
+    sheet, header = fitting[0]
+    if len(fitting) > 1 or rows[sheet.name] < max(rows.values()):
+        listing = ", ".join(f'"{other.name}" ({rows[other.name]:,} rows)' for other, _ in with_rows)
+        raise InputError(
+            f"{source} has several sheets that could be meant: {one_line(listing, 600)}. Choose one with --sheet."
+        )
+    if len(found) > 1:
+        log.warning("%s has %d sheets with data; only %r is read.", source, len(found), sheet.name)
+    return sheet, header
+
+
+def _sheets(source: Source) -> list[CalamineSheet]:
+    with source.binary() as file:
+        content = file.read()
     try:
-        if part := ZipFile(io.BytesIO(content)).testzip():  # calamine reads on through a wrong checksum
+        # calamine reads on through a wrong checksum
+        if content.startswith(ZIP_MARK) and (part := ZipFile(io.BytesIO(content)).testzip()):
             raise BadZipFile(f"{part} is damaged")
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return [book.get_sheet_by_name(name, load_merged_cells=True) for name in visible]
+            return [_sheet(book, name) for name in _sheet_names(book, source)]
+    except InputError:
+        raise
     except (CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise InputError(
-            f"{path} is not a readable Excel workbook ({one_line(str(error)) or 'it is cut off'}). "
+            f"{source} is not a readable Excel workbook ({one_line(str(error)) or 'it is cut off'}). "
             "Save it again as .xlsx, without a password."
         ) from None
+
+
+def _sheet_names(book: CalamineWorkbook, source: Source) -> list[str]:
+    if source.sheet is None:
+        return [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    if source.sheet in book.sheet_names:
+        return [source.sheet]
+    if alike := [name for name in book.sheet_names if fold(name) == fold(source.sheet)]:
+        return alike
+    raise InputError(
+        f'{source} has no sheet "{one_line(source.sheet)}". '
+        f"Its sheets are: {one_line(', '.join(book.sheet_names), 600)}. Choose one with --sheet."
+    )
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in OpenDocument files
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    try:
+        return sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return []
 
 
 def _unmerged(sheet: CalamineSheet, below: int) -> Iterator[Record]:
     """A cell that is merged over several rows below that line gives its value to each of them."""
     _, margin = sheet.start or (0, 0)  # rows come without the empty columns on their left
     continued: dict[int, list[int]] = {}
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+    for (top, left), (bottom, _) in _merged_ranges(sheet):
         if top >= below and 0 <= left - margin < sheet.width:
             for line in range(top + 2, min(bottom, sheet.total_height) + 2):
                 continued.setdefault(line, []).append(left - margin)

@@ -1,0 +1,144 @@
+"""The arguments of `rdes` and of its commands. This imports nothing slow, so that `--help` is quick."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+FILES = "a CSV, TSV, text, JSON, Parquet, Excel or OpenDocument file, which may be compressed; - for stdin"
+EPILOG = """\
+examples:
+  rdes fit tickets.csv --out model
+  rdes evaluate model held-back.csv
+  rdes predict model new.xlsx --out labelled.xlsx
+  rdes select model "my card was charged twice"
+
+exit codes: 0 done, 1 failed, 2 wrong usage, 3 written but some LLM requests failed or were over the budget"""
+
+
+class _Once(argparse.Action):
+    """Stores an option's value, and refuses a second, different one."""
+
+    def __call__(
+        self, parser: Any, namespace: argparse.Namespace, value: Any, option_string: str | None = None
+    ) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            raise argparse.ArgumentError(self, "was given twice, with different values")
+        setattr(namespace, self.dest, value)
+
+
+class _Assign(argparse.Action):
+    """Collects NAME=VALUE, and refuses a second, different value for a name."""
+
+    def __call__(
+        self, parser: Any, namespace: argparse.Namespace, value: Any, option_string: str | None = None
+    ) -> None:
+        earlier, name = getattr(namespace, self.dest), value.partition("=")[0]
+        if any(other != value and other.partition("=")[0] == name for other in earlier):
+            raise argparse.ArgumentError(self, f"{name!r} was given twice, with different values")
+        setattr(namespace, self.dest, [*earlier, value])
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Once)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def _count(value: str) -> int:
+    if not value.isdecimal():
+        raise argparse.ArgumentTypeError(f"{value!r} is not a whole number of 0 or more")
+    return int(value)
+
+
+def _llm_options(parser: argparse.ArgumentParser, budget: str) -> None:
+    parser.add_argument("--llm", metavar="SPEC", help="hf:NAME_OR_PATH, openai:NAME or vllm:NAME")
+    parser.add_argument("--base-url", metavar="URL", help="the address of an OpenAI-compatible server")
+    parser.add_argument("--budget", type=_count, metavar="CALLS", help=budget)
+    parser.add_argument("--dry-run", action="store_true", help="estimate calls, tokens and cost, and spend nothing")
+    parser.add_argument(
+        "--set",
+        action=_Assign,
+        default=[],
+        metavar="NAME=VALUE",
+        help="any other setting, such as llm.context_length=8192; may be repeated",
+    )
+
+
+def _table_options(parser: argparse.ArgumentParser, *, labels: bool) -> None:
+    parser.add_argument(
+        "--text-column",
+        action="append",
+        dest="text_columns",
+        metavar="C",
+        help="needed unless the model knows it or it has a common name, such as text; repeat it to join columns",
+    )
+    if labels:
+        parser.add_argument("--label-column", metavar="C", help="likewise; a common name is label")
+    parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet, where several could be meant")
+    parser.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 or utf-16; UTF-8 without it")
+    parser.add_argument("--threshold", type=float, metavar="P", help="abstain below this confidence")
+
+
+def parser() -> argparse.ArgumentParser:
+    """The parser of `rdes`. The parsed `command` names the one to run."""
+    root = _Parser(
+        prog="rdes",
+        description="Classify texts with an LLM shown well-chosen examples, and learn whether the LLM is worth it.",
+        epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *, model: bool = False) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if model:
+            added.add_argument("model", type=Path, metavar="DIR", help="a folder that `rdes fit` wrote")
+        return added
+
+    limit = "the most LLM calls to make; finite by default for a server"
+
+    fit = command("fit", "train a model on labelled texts")
+    fit.add_argument("table", type=Path, metavar="TRAIN", help=FILES)
+    fit.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to save the model")
+    fit.add_argument("--task", choices=["classify", "generate"], help="choose one of the labels, or write an output")
+    fit.add_argument("--metric", metavar="NAME", help="for generate: exact, json, token-f1 or MODULE:FUNCTION")
+    fit.add_argument(
+        "--trust-labels", action="store_true", help="take -1, JSON, SQL or lists as labels; --task classify does too"
+    )
+    _llm_options(fit, "the most LLM calls that training makes")
+    fit.add_argument("--preset", choices=["default", "paper"], help="paper is the published method, unchanged")
+    fit.add_argument("--agent", choices=["ppo", "q"], help="PPO or tabular Q-learning")
+    fit.add_argument("--k", type=_count, metavar="N", help="demonstrations in a prompt")
+    fit.add_argument("--seed", type=_count, metavar="N")
+    fit.add_argument("--encoder", metavar="NAME", help="auto, a sentence-transformers model, or none for TF-IDF alone")
+    fit.add_argument("--instruction", metavar="TEXT", help="the task, in a sentence for the LLM")
+    fit.add_argument("--descriptions", type=Path, metavar="FILE", help="a table with the columns label, description")
+    _table_options(fit, labels=True)
+
+    predict = command("predict", "add prediction, confidence and status to each row of a file", model=True)
+    predict.add_argument("table", type=Path, metavar="INPUT", help=FILES)
+    predict.add_argument(
+        "--out", type=Path, metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx; stdout without it"
+    )
+    _llm_options(predict, limit)
+    _table_options(predict, labels=False)
+
+    select = command("select", "show a text's demonstrations, why each was chosen, and the exact prompt", model=True)
+    select.add_argument("text", metavar="TEXT")
+    select.add_argument("--json", action="store_true", help="print JSON")
+
+    evaluate = command("evaluate", "score a model with and without its LLM on labelled texts", model=True)
+    evaluate.add_argument("table", type=Path, metavar="TEST", help=FILES)
+    evaluate.add_argument("--json", action="store_true", help="print JSON")
+    evaluate.add_argument("--report", type=Path, metavar="FILE", help="the HTML report; in DIR/evaluation without it")
+    _llm_options(evaluate, limit)
+    _table_options(evaluate, labels=True)
+
+    init = command("init", "make a DVC, Prefect and MLflow workspace for your own data")
+    init.add_argument("folder", type=Path, metavar="DIR")
+
+    command("purge-cache", "delete every cached LLM reply")
+    return root

@@ -1,0 +1,52 @@
+"""Run a command, and turn its failures into one line and an exit code. The slow imports wait until they are needed."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from rdes.cli.arguments import parser
+from rdes.errors import OUT_OF_MEMORY, RDESError
+from rdes.io.terminal import one_line
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command == "init":
+        from rdes.cli.workspace import init_workspace
+
+        init_workspace(arguments.folder)
+        print(f"Name your data in {arguments.folder / 'params.yaml'}, then run `dvc repro` there.", file=sys.stderr)
+        return 0
+    if arguments.command == "purge-cache":
+        from rdes.llm import purge_cache
+
+        purge_cache()
+        return 0
+    from rdes.cli import commands
+
+    return getattr(commands, arguments.command)(arguments)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `rdes` with these arguments, or the process's own, and return its exit code."""
+    arguments = parser().parse_args(argv)
+    log, handler = logging.getLogger("rdes"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        return _run(arguments)
+    except KeyboardInterrupt:
+        print("rdes: interrupted. The LLM's replies so far are cached, so a rerun resumes.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough; Python would complain again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except MemoryError:
+        print(f"rdes: {OUT_OF_MEMORY}", file=sys.stderr)
+        return 1
+    except (RDESError, OSError) as error:
+        print(f"rdes: {one_line(str(error), 1000)}", file=sys.stderr)
+        return 1
+    finally:
+        log.removeHandler(handler)
