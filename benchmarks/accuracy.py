@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.common import FEW, accuracy, difference, fitted, pool, right, row, sample, splits, table
 from benchmarks.peers import linear_svm
+from rdes.classify.index import build_label_index
 from rdes.evaluation.run import run_method
 from rdes.evaluation.scores import summarise
 from rdes.llm import Meter
-from rdes.retrieval.index import IndexConfig, build_index
 from rdes.settings import Settings
 
 CONTROLS = ("rdes", "rdes-untrained", "no-llm")
@@ -25,7 +25,7 @@ def _correct(run):
 
 
 def _svm(dataset, per_label):
-    return linear_svm(pool(dataset, per_label), fitted(dataset, per_label, 0).model_.index.recipe.encoder)
+    return linear_svm(pool(dataset, per_label), fitted(dataset, per_label, 0).model_.index.index.config.encoder)
 
 
 def whole_pool(options):
@@ -94,7 +94,7 @@ def _notes(options, per_label, seeds):
 
 def _nearest_label(index, examples):
     inputs = index.ranked_by_similarity().look_up(examples.texts)
-    return right([index.pool.labels[label] for label in inputs.labels[:, 0]], examples), 0
+    return right([index.pool.labels[label] for label in inputs.groups[:, 0]], examples), 0
 
 
 def _stages(classifier, test):
@@ -103,7 +103,7 @@ def _stages(classifier, test):
         return _correct(run), run.rows.asked.mean()
 
     model = classifier.model_
-    lexical, _ = build_index(model.index.pool, IndexConfig.of(Settings(preset="paper")))
+    lexical, _ = build_label_index(model.index.pool, Settings(preset="paper"))
     always = model.combination.model_copy(update={"gate": np.inf}) if model.combination.gate else model.combination
     return {
         "The nearest example's label, by TF-IDF": _nearest_label(lexical, test),

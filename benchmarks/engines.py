@@ -83,7 +83,7 @@ def requests_for(prompter, index, texts, exact):
 def engines(options):
     dataset = options.datasets[0]
     model, test = fitted(dataset, None, 0).model_, sample(dataset, options.n)
-    texts = model.index.pool.texts[:2] + test.texts
+    texts = model.index.pool.inputs[:2] + test.texts
     default, exact = TransformersLLM(LLMSettings()), TransformersLLM(LLMSettings(precision=FAST_FLOAT))
     listing = Prompter(model.index.pool, model.settings, model.context_length)
     with ExitStack() as servers:

@@ -13,7 +13,7 @@ RDES = "RDES"
 
 def _tools(dataset, per_label, url):
     classifier, examples = fitted(dataset, per_label, 0), pool(dataset, per_label)
-    encoder = classifier.model_.index.recipe.encoder
+    encoder = classifier.model_.index.index.config.encoder
     yield RDES, classifier.predict
     yield "LangChain similarity + `generate`", langchain(examples, encoder)
     yield "LangChain MMR + `generate`", langchain(examples, encoder, mmr=True)

@@ -33,7 +33,7 @@ def select(options):
     table("Selecting, in ms an input", "Pool", "LangChain + FAISS", "RDES, one input", "RDES, a batch")
     for per_label in (None, FEW):
         classifier, examples = fitted(dataset, per_label, 0), pool(dataset, per_label)
-        encoder = classifier.model_.index.recipe.encoder
+        encoder = classifier.model_.index.index.config.encoder
         theirs, dtype = min((_langchain_ms(examples, encoder, name, texts), name) for name in {"float32", FAST_FLOAT})
         ours = _median_ms(classifier.select, texts), 1000 * timed(classifier.select, texts)[1] / len(texts)
         row(pool_name(per_label), f"{theirs:.1f} ({dtype})", *(f"{ms:.1f} ({theirs / ms:.1f}×)" for ms in ours))

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from rdes.classify.index import HeldOut, LabelIndex, build_label_index
+from rdes.classify.storage import save_held_out, save_label_index
+from rdes.examples import Pool
 from rdes.io.files import atomic, read_json
 from rdes.io.ingest import read_split
 from rdes.progress import ProgressBars
-from rdes.retrieval.index import HeldOut, Index, IndexConfig, build_index
-from rdes.retrieval.pool import Pool
-from rdes.retrieval.storage import save_held_out, save_index
 from rdes.settings import K, Seed, Settings
 from tasks import command, layout, params
 
@@ -26,11 +26,11 @@ def settings_for(dataset: str, **more: Any) -> Settings:
     return Settings.parse(features.model_dump() | read_json(layout.wording(dataset)) | more)
 
 
-def indexed(dataset: str, settings: Settings) -> tuple[Index, HeldOut | None]:
+def indexed(dataset: str, settings: Settings) -> tuple[LabelIndex, HeldOut | None]:
     examples = read_split(layout.split(dataset, "pool"))
     command.say(f"Indexing for the {settings.preset} preset")
     with ProgressBars() as bars:
-        return build_index(Pool.of(examples.texts, examples.labels, examples.solutions), IndexConfig.of(settings), bars)
+        return build_label_index(Pool.of(examples.texts, examples.labels, fold_case=True), settings, bars)
 
 
 def main(dataset: str) -> None:
@@ -38,7 +38,7 @@ def main(dataset: str) -> None:
         index, held_out = indexed(dataset, settings_for(dataset, preset=preset))
         with atomic(layout.features(dataset, preset)) as draft:
             draft.mkdir()
-            save_index(index, draft)
+            save_label_index(index, draft)
             save_held_out(held_out, draft)
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from rdes.classify.storage import load_label_index
 from rdes.estimators.model import Model
 from rdes.io.splits import fingerprint
 from rdes.llm import LLMSettings
-from rdes.retrieval.storage import load_index
 from rdes.settings import Settings
 from tasks import layout, params
 from tasks.features import settings_for
@@ -21,7 +21,7 @@ def model_settings(dataset: str, **more: Any) -> Settings:
 
 def untrained(dataset: str, llm: LLMSettings, context_length: int, **more: Any) -> Model:
     settings = model_settings(dataset, **more)
-    return Model(settings, load_index(layout.features(dataset, settings.preset)), llm, context_length)
+    return Model(settings, load_label_index(layout.features(dataset, settings.preset)), llm, context_length)
 
 
 def facts(model: Model, dataset: str, llm: str) -> dict[str, Any]:
@@ -30,6 +30,6 @@ def facts(model: Model, dataset: str, llm: str) -> dict[str, Any]:
     return {
         "dataset": dataset,
         "llm": {"name": llm, **llm_settings(llm).model_dump(exclude_none=True)},
-        "pool": {"rows": len(pool), "sha256": fingerprint(pool.texts, [pool.labels[y] for y in pool.y])},
+        "pool": {"rows": len(pool), "sha256": fingerprint(pool.inputs, [pool.labels[y] for y in pool.y])},
         **model.settings.model_dump(exclude={"instruction", "descriptions", "threshold"}),
     }

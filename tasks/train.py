@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator
 
+from rdes.classify.index import HeldOut
+from rdes.classify.storage import load_held_out
 from rdes.estimators.estimate import describe, estimate_training
 from rdes.estimators.fitting import fit_baseline, fit_model
 from rdes.estimators.methods import CURATORS, LEARNERS
@@ -16,8 +18,7 @@ from rdes.integrations.mlflow_tracking import Tracked, track
 from rdes.io.files import read_json, write_json
 from rdes.llm import LLM, LLMSettings, connect
 from rdes.progress import ProgressBars
-from rdes.retrieval.index import HeldOut
-from rdes.retrieval.storage import load_held_out, write_arrays
+from rdes.retrieval.storage import write_arrays
 from rdes.settings import Training
 from tasks import command, layout, params
 from tasks.models import facts, llm_settings, untrained

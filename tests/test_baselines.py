@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 from scripted import EXAMPLE, ScriptedLLM, majority, read_prompt
 
+from rdes.classify.index import build_label_index
 from rdes.estimators.estimate import estimate_answers
 from rdes.estimators.fitting import fit_baseline
 from rdes.estimators.methods import CURATORS, METHODS
 from rdes.estimators.model import Model
+from rdes.examples import Pool
 from rdes.llm import OVER_BUDGET, Meter, Reply
 from rdes.paper import conservative
 from rdes.paper.ada import cover
 from rdes.paper.rds import most_diverse
 from rdes.paper.study import SAMPLES, Study
-from rdes.retrieval.index import IndexConfig, build_index
-from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
-POOL = Pool.of(EXAMPLE.texts[:240], ["a", "b"] * 120)
-TRUTH = dict(zip(POOL.texts, POOL.y, strict=True))
+POOL = Pool.of(EXAMPLE.texts[:240], ["a", "b"] * 120, fold_case=True)
+TRUTH = dict(zip(POOL.inputs, POOL.y, strict=True))
 PROMPTING = ["kp", "l2m", "cot", "sf", "fsc"]
 
 
@@ -41,7 +41,7 @@ class Player(ScriptedLLM):
 
 def model_of(pool=POOL, budget=1200, **settings):
     settings = Settings.parse({"preset": "paper", "k": 3, "training": {"budget": budget}} | settings)
-    return Model(settings, build_index(pool, IndexConfig.of(settings))[0], None, 4096)
+    return Model(settings, build_label_index(pool, settings)[0], None, 4096)
 
 
 def answer(name, llm, model=None, text="some text"):
@@ -60,7 +60,7 @@ def test_zs_shows_the_labels_and_no_example():
 
 
 def test_fs_shows_k_examples_whatever_their_likeness():
-    shown = [answer("fs", Player(needs()), text=text).prompt.demonstrations for text in POOL.texts[:10]]
+    shown = [answer("fs", Player(needs()), text=text).prompt.demonstrations for text in POOL.inputs[:10]]
     assert {len(set(rows)) for rows in shown} == {3}
     assert sum(row in rows for row, rows in enumerate(shown)) < 2
 
@@ -100,7 +100,10 @@ def test_fsc_explains_each_demonstration_once_and_then_the_input():
     def write(request):
         return f"because {read_prompt(request.body)[1][0]}" if "Explain in" in request.body else "my own"
 
-    llm, model = Player(needs("Text: x\nExplanation: my own"), write), model_of(Pool.of(["p", "q"], ["a", "b"]))
+    llm, model = (
+        Player(needs("Text: x\nExplanation: my own"), write),
+        model_of(Pool.of(["p", "q"], ["a", "b"], fold_case=True)),
+    )
     answers = METHODS["fsc"].answer(model, ["x", "y"], Meter(llm))
     assert [found.label for found in answers] == [1, 0]
     assert "Text: q\nExplanation: because b\nLabel: b" in llm.requests[-1].body
@@ -139,14 +142,14 @@ def curated(name, believe, **settings):
 @pytest.mark.parametrize("sure", [0.6, 0.99])
 def test_aes_learns_from_the_llms_doubt_which_examples_raise_accuracy(sure):
     """The LLM's certainty about a text tells whether it is a useful demonstration, in one direction or the other."""
-    useful, rank = set(POOL.texts[::3]), {text: row * 7 % 10 for row, text in enumerate(POOL.texts)}
+    useful, rank = set(POOL.inputs[::3]), {text: row * 7 % 10 for row, text in enumerate(POOL.inputs)}
 
     def believe(request):
         shown, text = shown_texts(request)
         right, certainty = rank[text] < 3 * len(useful & set(shown)), sure if text in useful else 1.59 - sure
         return certainty if right == TRUTH[text] else 1 - certainty
 
-    assert {POOL.texts[row] for row in curated("aes", believe).curated} <= useful
+    assert {POOL.inputs[row] for row in curated("aes", believe).curated} <= useful
 
 
 def test_conservative_q_values_an_untried_candidate_below_the_tried_one_and_looks_ahead():
@@ -167,7 +170,7 @@ def test_the_greedy_dpp_takes_the_item_that_raises_the_determinant_most():
 
 
 def test_rds_picks_useful_examples_that_help_different_inputs():
-    kind = {text: row % 4 for row, text in enumerate(POOL.texts)}
+    kind = {text: row % 4 for row, text in enumerate(POOL.inputs)}
     strength = [0.3, 0.28, 0.28, 0.0]
 
     def believe(request):
@@ -175,14 +178,16 @@ def test_rds_picks_useful_examples_that_help_different_inputs():
         true = 0.5 + sum(strength[kind[example]] for example in shown if kind[example] == kind[text])
         return true if TRUTH[text] else 1 - true
 
-    assert sorted(kind[POOL.texts[row]] for row in curated("rds", believe).curated) == [0, 1, 2]
+    assert sorted(kind[POOL.inputs[row]] for row in curated("rds", believe).curated) == [0, 1, 2]
 
 
 def test_rds_measures_only_examples_that_differ_in_meaning():
     words = ["red", "green", "blue", "black", "white", "brown"]
     alike = [" ".join(order) for order in itertools.islice(itertools.permutations(words), 0, 720, 4)]
     llm = Player(needs())
-    fit_baseline(model_of(Pool.of(alike + POOL.texts[:60], ["a", "b"] * 120), 400), CURATORS["rds"], llm)
+    fit_baseline(
+        model_of(Pool.of(alike + POOL.inputs[:60], ["a", "b"] * 120, fold_case=True), 400), CURATORS["rds"], llm
+    )
     measured = {example for request in llm.requests for example in shown_texts(request)[0]}
     assert len(measured & set(alike)) < len(measured) / 4
 
@@ -194,11 +199,11 @@ def test_coverage_moves_on_to_another_cluster_before_it_returns():
 
 
 def test_ada_keeps_examples_that_the_llm_doubts_and_shows_the_nearest_of_those():
-    doubted = set(POOL.texts[::4]) | set(POOL.texts[1::4]) | set(POOL.texts[2::4])
+    doubted = set(POOL.inputs[::4]) | set(POOL.inputs[1::4]) | set(POOL.inputs[2::4])
     model = curated("ada", lambda request: 0.6 if shown_texts(request)[1] in doubted else 0.99)
     assert len(set(model.curated)) == 99
-    assert {POOL.texts[row] for row in model.curated[3:]} <= doubted
-    shown = answer("ada", Player(needs()), model, POOL.texts[model.curated[50]]).prompt.demonstrations
+    assert {POOL.inputs[row] for row in model.curated[3:]} <= doubted
+    shown = answer("ada", Player(needs()), model, POOL.inputs[model.curated[50]]).prompt.demonstrations
     assert shown[-1] == model.curated[50]
     assert set(shown) <= set(model.curated)
 
@@ -216,7 +221,7 @@ def test_without_label_probabilities_they_are_estimated_by_sampling():
 @pytest.mark.parametrize(("rows", "budget"), [(240, 0), (240, 9), (240, 400), (2, 400), (24, 400)])
 def test_a_baseline_keeps_its_budget_and_never_shows_an_input_to_itself(name, scores, rows, budget, monkeypatch):
     monkeypatch.setattr(conservative, "UPDATES", 1)
-    llm, pool = ScriptedLLM(majority, scores), Pool.of(POOL.texts[:rows], ["a", "b"] * (rows // 2))
+    llm, pool = ScriptedLLM(majority, scores), Pool.of(POOL.inputs[:rows], ["a", "b"] * (rows // 2), fold_case=True)
     model = fit_baseline(model_of(pool, budget), CURATORS[name], llm)
     assert len(llm.requests) == model.usage.llm_calls <= budget
     assert not [text for shown, text in map(shown_texts, llm.requests) if text in shown]

@@ -85,8 +85,8 @@ def test_the_example_of_a_new_method_runs():
         exec(examples("docs/extending.md"), names)
         model = RDESClassifier(llm, preset="paper", budget=0).fit(EXAMPLE.texts[:99], EXAMPLE.labels[:99]).model_
         run = run_method(model, "brief", LabelledTexts(["Where is my parcel?"], ["delivery_late"]), Meter(llm))
-    shown, nearest = run.rows.demonstration_texts[0], model.index.look_up(run.rows.text).examples[0]
-    assert sorted(map(len, shown)) == sorted(len(model.index.pool.texts[row]) for row in nearest if row >= 0)[:5]
+    shown, nearest = run.rows.demonstration_texts[0], model.index.look_up(run.rows.text).rows[0]
+    assert sorted(map(len, shown)) == sorted(len(model.index.pool.inputs[row]) for row in nearest if row >= 0)[:5]
     assert llm.requests[-1].text.count("Text: Where is my parcel?") == 2 and run.rows.status[0] == "llm"
 
 

@@ -45,5 +45,5 @@ def test_a_pool_that_grows_keeps_its_encoder(monkeypatch, tmp_path):
     monkeypatch.setattr(encoder, "FEW_EXAMPLES", 1)
     model.add_examples(["I forgot my password"], ["login"]).save(tmp_path)
     model = RDESClassifier.load(tmp_path, llm=ScriptedLLM(majority))
-    assert model.model_.index.recipe.encoder == LARGE
+    assert model.model_.index.index.config.encoder == LARGE
     assert model.predict(["cannot sign in", "the delivery never came"]).tolist() == ["login", "post"]

@@ -8,10 +8,10 @@ import torch
 from scripted import ScriptedLLM, majority
 
 from rdes.classify.combination import FLOOR, Combination, Evidence, gains, margin
+from rdes.classify.index import build_label_index
 from rdes.estimators.model import Model
+from rdes.examples import Pool
 from rdes.llm import Meter
-from rdes.retrieval.index import IndexConfig, build_index
-from rdes.retrieval.pool import Pool
 from rdes.retrieval.vectors import SKETCH_SIZE
 from rdes.rl.mdp import anneal, roll_out
 from rdes.rl.ppo import advantages, clipped_surrogate
@@ -26,8 +26,8 @@ def test_annealing_halves_the_distance_to_the_floor_in_one_half_life():
 
 def test_an_episode_has_the_papers_states_and_rewards():
     settings = Settings(preset="paper", k=3)
-    pool = Pool.of(["red apple", "red cherry", "green leaf", "green grass"], ["a", "a", "b", "b"])
-    index, _ = build_index(pool, IndexConfig.of(settings))
+    pool = Pool.of(["red apple", "red cherry", "green leaf", "green grass"], ["a", "a", "b", "b"], fold_case=True)
+    index, _ = build_label_index(pool, settings)
     preset = Model(settings, index, None, 4096).preset(Meter(ScriptedLLM(majority)))
 
     class Plan:  # b, then a, then a: the majority says b, a (a tie, and a is closer), a
@@ -38,7 +38,7 @@ def test_an_episode_has_the_papers_states_and_rewards():
 
     assert rollout.rewards(0.6)[:, 0] == pytest.approx([0 + 0.6 / 3, 1 + 0.6 / 3, 1 + 0])
     text, memory, rest = np.split(rollout.observations[2].features[0], [SKETCH_SIZE, 2 * SKETCH_SIZE])
-    apple, leaf = index.lexicon.transform(["red apple", "green leaf"]) @ index.lexicon.projection
+    apple, leaf = index.index.lexicon.transform(["red apple", "green leaf"]) @ index.index.lexicon.projection
     assert text == pytest.approx(apple)
     assert memory == pytest.approx((apple + leaf) / 2, abs=1e-6)
     assert rest == pytest.approx([1, 0, 2 / 3, 2 / 3])  # ŷ = a, D, the step

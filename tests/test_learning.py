@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from scripted import ScriptedLLM, knowing, majority
 
+from rdes.classify.index import HeldOut, build_label_index
 from rdes.estimators.model import Model
+from rdes.examples import Pool
 from rdes.llm import Meter
 from rdes.progress import Observer
 from rdes.retrieval.candidates import NONE
-from rdes.retrieval.index import HeldOut, IndexConfig, build_index
-from rdes.retrieval.pool import Pool
 from rdes.rl.mdp import choose, roll_out
 from rdes.rl.training import train
 from rdes.settings import Settings
@@ -33,7 +33,7 @@ def settings_for(agent, diversity=0.0):
 def task():
     """An input repeats three labels' words 5, 3 and 1 times, which fixes their ranks."""
     rows = [(f"{word} {filler}", word) for word in WORDS for filler in ("one", "two", "six")]
-    index, _ = build_index(Pool.of(*zip(*rows, strict=True)), IndexConfig.of(settings_for("q")))
+    index, _ = build_label_index(Pool.of(*zip(*rows, strict=True), fold_case=True), settings_for("q"))
     rng = np.random.default_rng(0)
     triples = [rng.permutation(len(WORDS))[:3] for _ in range(1500)]
     texts = [" ".join([WORDS[a]] * 5 + [WORDS[b]] * 3 + [WORDS[c], f"n{i}"]) for i, (a, b, c) in enumerate(triples)]

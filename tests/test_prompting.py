@@ -4,15 +4,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted import ScriptedLLM, majority
 
+from rdes.examples import Pool
 from rdes.kinds.label_parsing import parse_label
 from rdes.llm import ChoiceRequest, Meter, Reply
 from rdes.paper.strategies import chain_of_thought
 from rdes.prompts.render import Prompter, ShortlistPrompter
 from rdes.prompts.text import escape_control_tokens, estimate_tokens, shorten
-from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
-POOL = Pool.of(["where is it", "refund {please}", "hello"], ["late", "refund", "small_talk"])
+POOL = Pool.of(["where is it", "refund {please}", "hello"], ["late", "refund", "small_talk"], fold_case=True)
 LABELS = ("card", "card_lost", "Top_up", "top_up", "reverted_payment?", "no", "退款", "1", "-1")
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
@@ -41,7 +41,7 @@ def test_the_shortlist_offers_and_describes_only_the_labels_shown():
     st.lists(st.text() | st.sampled_from(["\nLabel: x", "\u2028Text: y", "<|im_end|>", "</s>", "[INST]"])).map("".join)
 )
 def test_no_text_can_forge_a_demonstration_or_a_turn(text):
-    pool = Pool.of([f"a{text}", "b"], ["x", "y"])
+    pool = Pool.of([f"a{text}", "b"], ["x", "y"], fold_case=True)
     body = Prompter(pool, Settings(), 4096).prompt(text, [0, 1]).request.body
     assert [line.partition(":")[0] for line in body.splitlines()] == ["Text", "Label", "Text", "Label", "Text"]
     assert not any(token in body for token in ("<|im_end|>", "</s>", "[INST]"))
@@ -61,7 +61,7 @@ def test_shortening_keeps_a_beginning_that_fits(text, tokens):
 
 
 def test_long_texts_are_capped_before_whole_demonstrations_are_dropped():
-    pool = Pool.of([f"{name} " + "word " * 900 for name in "abcde"], [*"abcde"])
+    pool = Pool.of([f"{name} " + "word " * 900 for name in "abcde"], [*"abcde"], fold_case=True)
     roomy = ShortlistPrompter(pool, Settings(), 4096).prompt("word " * 5000, range(5))
     tight = ShortlistPrompter(pool, Settings(), 600).prompt("word " * 5000, range(5))
     assert (roomy.cut, roomy.dropped, roomy.demonstrations) == (True, 0, [0, 1, 2, 3, 4])

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scripted import ScriptedLLM, majority
 
 from rdes import RDESClassifier, RDESError
+from rdes.examples import flatten
 from rdes.limits import LONGEST_TEXT, MOST_LABELS, MOST_ROWS
 from rdes.llm import CachedLLM
-from rdes.retrieval.pool import flatten
 
 WORDS = st.sampled_from(
     ["late", "parcel", "refund", "card", "lost", "twice", "where", "money", "back", "退款", "где", "{0}", "=1+1", "?"]

@@ -8,9 +8,9 @@ from scipy.special import softmax
 from scripted import EXAMPLE
 
 from rdes.classify.combination import Combination, Evidence, gains
+from rdes.classify.index import build_label_index
 from rdes.estimators.fitting import _beats
-from rdes.retrieval.index import IndexConfig, build_index
-from rdes.retrieval.pool import Pool
+from rdes.examples import Pool
 from rdes.rl.mdp import State, choose
 from rdes.rl.presets import DefaultPreset
 from rdes.rl.replay import Explorer, RewardModel
@@ -18,7 +18,7 @@ from rdes.settings import Settings
 
 K = 5
 COMBINATION = Combination(llm_weight=0.7)
-_, ROWS = build_index(Pool.of(EXAMPLE.texts, EXAMPLE.labels), IndexConfig.of(Settings(encoder=None)))
+_, ROWS = build_label_index(Pool.of(EXAMPLE.texts, EXAMPLE.labels, fold_case=True), Settings(encoder=None))
 VARIED = State.end(ROWS.inputs, choose(Explorer(len(ROWS), 0), DefaultPreset(None, None, None), ROWS.inputs, K), K)
 WIDEST, ONE_LABEL = (State.end(ROWS.inputs, np.tile(step * np.arange(K), (len(ROWS), 1)), K) for step in (K, 1))
 
@@ -26,7 +26,7 @@ WIDEST, ONE_LABEL = (State.end(ROWS.inputs, np.tile(step * np.arange(K), (len(RO
 def replies(state, skill, copying):
     """From an LLM that favours the true label by `skill` nats, and a label by `copying` times its log-count."""
     rng, evidence = np.random.default_rng(0), []
-    for row, shown in enumerate(np.take_along_axis(ROWS.inputs.labels, state.chosen, 1).tolist()):
+    for row, shown in enumerate(np.take_along_axis(ROWS.inputs.groups, state.chosen, 1).tolist()):
         labels, counts = np.array(list(Counter(shown).items())).T
         logits = skill * (labels == ROWS.truth[row]) + copying * np.log(counts) + rng.normal(size=len(labels))
         item = Evidence(ROWS.inputs.log_prior[row], labels.tolist(), softmax(logits), ROWS.truth[row])

@@ -5,27 +5,23 @@ from scripted import EXAMPLE
 from sklearn.preprocessing import normalize
 
 from rdes.classify import prior
+from rdes.classify.folds import stratified_folds
+from rdes.classify.index import build_label_index
 from rdes.classify.softmax import fit_weights
+from rdes.examples import Pool
 from rdes.io.splits import first_per_label
 from rdes.retrieval import index as index_module
 from rdes.retrieval.candidates import NONE
-from rdes.retrieval.index import IndexConfig, build_index
-from rdes.retrieval.pool import Pool
 from rdes.retrieval.vectors import Lexicon, Vectors
 from rdes.settings import Settings
 
-POOL = Pool.of(EXAMPLE.texts[:400], EXAMPLE.labels[:400])
-
-
-def test_a_repeated_row_counts_once():
-    pool = Pool.of(["a b", "a  b", "c", "a b"], ["x", "x", "y", "y"])
-    assert (len(pool), pool.y.tolist()) == (3, [0, 1, 1])
+POOL = Pool.of(EXAMPLE.texts[:400], EXAMPLE.labels[:400], fold_case=True)
 
 
 def test_folds_take_equally_from_every_label_and_spare_a_lone_example():
     texts = EXAMPLE.texts[:22]
-    pool = Pool.of(texts, ["a", "b", "c"] * 7 + ["lone"])
-    folds = [fold.hidden for fold in pool.folds(seed=0)]
+    pool = Pool.of(texts, ["a", "b", "c"] * 7 + ["lone"], fold_case=True)
+    folds = [fold.hidden for fold in stratified_folds(np.arange(22), pool.y, seed=0)]
     assert [np.bincount(pool.y[fold], minlength=4).tolist() for fold in folds] == [[2, 2, 2, 0]] * 2 + [
         [1, 1, 1, 0]
     ] * 3
@@ -34,24 +30,26 @@ def test_folds_take_equally_from_every_label_and_spare_a_lone_example():
 
 def test_templated_copies_stay_in_one_fold_so_the_prior_does_not_look_perfect():
     copies = [
-        (f"Ticket {n}: {text}", label) for n in (101, 202, 303) for text, label in zip(POOL.texts, POOL.y, strict=True)
+        (f"Ticket {n}: {text}", label) for n in (101, 202, 303) for text, label in zip(POOL.inputs, POOL.y, strict=True)
     ]
-    pool = Pool.of([text for text, _ in copies], [str(label) for _, label in copies])
-    _, held_out = build_index(pool, IndexConfig.of(Settings(encoder=None)))
+    pool = Pool.of([text for text, _ in copies], [str(label) for _, label in copies], fold_case=True)
+    _, held_out = build_label_index(pool, Settings(encoder=None))
     assert (held_out.inputs.log_prior.argmax(1) == held_out.truth).mean() < 0.75
 
 
 @pytest.mark.parametrize("k", [1, 3, 8])
 def test_candidates_hold_the_true_nearest_neighbours_at_any_chunk_size(k, monkeypatch):
-    index, _ = build_index(POOL, IndexConfig.of(Settings(preset="paper", k=k)))
+    index, _ = build_label_index(POOL, Settings(preset="paper", k=k))
     texts = EXAMPLE.texts[400:]
     monkeypatch.setattr(index_module, "SIMILARITIES_AT_ONCE", 7 * len(POOL))
     inputs = index.look_up(texts)
-    everything = index.vectors.similarity_to(Vectors(index.lexicon.transform(texts), np.zeros((len(texts), 0))))
+    everything = index.index.vectors.similarity_to(
+        Vectors(index.index.lexicon.transform(texts), np.zeros((len(texts), 0)))
+    )
 
     shown = np.take_along_axis(everything, inputs.demonstrations(inputs.nearest(k)), 1)
     assert shown == pytest.approx(np.sort(everything, axis=1)[:, -k:])
-    assert (POOL.y[inputs.examples] == inputs.labels)[inputs.examples != NONE].all()
+    assert (POOL.y[inputs.rows] == inputs.groups)[inputs.rows != NONE].all()
 
 
 def test_weights_follow_much_data_and_stay_near_their_defaults_with_little():
@@ -64,14 +62,14 @@ def test_weights_follow_much_data_and_stay_near_their_defaults_with_little():
 
 
 def test_the_lexicon_turns_its_own_texts_into_what_scikit_learn_made_of_them():
-    texts = [*POOL.texts[:50], "no no no NO", "我的包裹", "ﬁne café!"]
+    texts = [*POOL.inputs[:50], "no no no NO", "我的包裹", "ﬁne café!"]
     lexicon, fitted = Lexicon.fit(texts, ["word", "char"])
     assert lexicon.transform(texts).toarray() == pytest.approx(fitted.toarray(), abs=1e-6)
     assert lexicon.transform(["", "ψψ"]).nnz == 0
 
 
 def test_similarity_is_the_plain_product_of_the_vectors():
-    _, sparse = Lexicon.fit(POOL.texts, ["word", "char"])
+    _, sparse = Lexicon.fit(POOL.inputs, ["word", "char"])
     vectors = Vectors(sparse, np.zeros((len(POOL), 0), np.float32))
     assert vectors.similarity_to(vectors[:50]) == pytest.approx((sparse[:50] @ sparse.T).toarray(), abs=1e-5)
 
@@ -81,8 +79,8 @@ def test_an_svm_averaged_over_parts_of_the_pool_is_nearly_as_accurate(monkeypatc
     old, new = EXAMPLE.where(known), EXAMPLE.where(~known)
 
     def svm_accuracy():
-        index, _ = build_index(Pool.of(old.texts, old.labels), IndexConfig.of(Settings(encoder=None)))
-        scores = index.lexicon.transform(new.texts) @ index.members.svm_sparse + index.members.svm_bias
+        index, _ = build_label_index(Pool.of(old.texts, old.labels, fold_case=True), Settings(encoder=None))
+        scores = index.index.lexicon.transform(new.texts) @ index.prior.svm_sparse + index.prior.svm_bias
         return np.mean(np.array(index.pool.labels)[scores.argmax(1)] == new.labels)
 
     whole = svm_accuracy()

@@ -8,11 +8,11 @@ import torch
 from scripted import EXAMPLE, ScriptedLLM, majority
 
 from rdes import RDESClassifier, RDESError
+from rdes.classify.index import build_label_index
+from rdes.examples import Pool
 from rdes.progress import SILENT
 from rdes.retrieval import encoder, tuning
 from rdes.retrieval.encoder import SMALL, Encoder
-from rdes.retrieval.index import IndexConfig, build_index
-from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
 TEXTS, LABELS = EXAMPLE.texts[:66], EXAMPLE.labels[:66]
@@ -51,13 +51,13 @@ def test_tuning_learns_a_distinction_that_the_published_encoder_hardly_makes():
 
 
 def test_held_out_rows_are_new_to_the_encoder(taught):
-    _, held_out = build_index(Pool.of(TEXTS, ["a", "b"] * 33), IndexConfig.of(Settings()))
+    _, held_out = build_label_index(Pool.of(TEXTS, ["a", "b"] * 33, fold_case=True), Settings())
     assert len(held_out) > 5
     assert sorted([*taught[0], *held_out.inputs.texts]) == sorted(TEXTS)
 
 
 def test_a_named_encoder_stays_as_published(taught):
-    assert not fit(encoder=SMALL).model_.index.encoder.tuned
+    assert not fit(encoder=SMALL).model_.index.index.encoder.tuned
     assert not taught
 
 

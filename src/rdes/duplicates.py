@@ -37,7 +37,7 @@ def normalise(text: str) -> str:
     return folded.translate(_MEANINGFUL) or "".join(folded.split())
 
 
-def near_duplicate_groups(texts: Sequence[str]) -> np.ndarray:
+def near_duplicate_groups(texts: Sequence[str], outputs: Sequence[str] | None = None) -> np.ndarray:
     """A group id for each text, counted from 0 in order of first appearance. Shape (n,).
 
     Two texts are linked when about 80% of their shingles are shared, whatever numbers they hold. A group is

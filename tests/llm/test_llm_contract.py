@@ -12,14 +12,14 @@ from scipy.special import softmax
 
 from benchmarks.gguf_export import export
 from benchmarks.llama_server import llama_server
+from rdes.classify.index import build_label_index
 from rdes.errors import LLMError
 from rdes.estimators.methods import METHODS
 from rdes.estimators.model import Model
+from rdes.examples import Pool
 from rdes.llm import LLM, CachedLLM, ChoiceRequest, LLMSettings, Meter, WriteRequest, complete
 from rdes.llm.backends.replicas import CHUNK
 from rdes.llm.connect import backend
-from rdes.retrieval.index import IndexConfig, build_index
-from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated$")  # the client says so of the completions API
@@ -135,10 +135,10 @@ def test_a_back_end_describes_itself_and_takes_an_empty_list(llm):
 
 def test_every_method_answers(llm):
     settings = {"encoder": None, "k": 2, "reasoning": {"max_tokens": 4}}
-    pool, cached = Pool.of(list(SHOWN.values()), list(SHOWN)), CachedLLM(llm)
+    pool, cached = Pool.of(list(SHOWN.values()), list(SHOWN), fold_case=True), CachedLLM(llm)
     for name, method in METHODS.items():
         chosen = Settings.parse(settings | {"preset": method.preset})
-        model = Model(chosen, build_index(pool, IndexConfig.of(chosen))[0], None, llm.context_length)
+        model = Model(chosen, build_label_index(pool, chosen)[0], None, llm.context_length)
         (answer,) = method.answer(model, ["my card"], Meter(cached))
         assert answer.status == ("prior" if name == "no-llm" else "llm"), name
         assert answer.probabilities.sum() == pytest.approx(1)

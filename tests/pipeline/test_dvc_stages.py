@@ -7,11 +7,11 @@ import pytest
 from tiny_workspace import FIRST_ROWS, STAGES, Workspace
 
 from rdes import RDESClassifier
+from rdes.classify.storage import load_label_index
 from rdes.cli.workspace import PACKAGE, init_workspace
 from rdes.estimators.methods import CURATORS, LEARNERS, METHODS
 from rdes.evaluation.run import load_runs
 from rdes.io.splits import held_out
-from rdes.retrieval.storage import load_index
 
 CHECK, INGEST, FEATURES, TRAIN, EVALUATE, REPORT = STAGES
 
@@ -38,8 +38,8 @@ def test_the_library_opens_a_trained_model_and_predicts_as_the_stage_did(finishe
 @pytest.mark.parametrize("learner", CURATORS)
 def test_a_baseline_is_evaluated_on_the_rows_that_it_chose(finished, learner):
     (run,) = [run for run in load_runs(finished.root / "data/runs/tickets/fake/test") if run.method == learner]
-    pool = load_index(finished.root / "data/features/tickets/paper").pool
-    chosen = {pool.texts[row] for row in json.loads(finished.models()[f"tickets/fake/{learner}/rows.json"])}
+    pool = load_label_index(finished.root / "data/features/tickets/paper").pool
+    chosen = {pool.inputs[row] for row in json.loads(finished.models()[f"tickets/fake/{learner}/rows.json"])}
     assert {text for shown in run.rows.demonstration_texts for text in shown} <= chosen
 
 

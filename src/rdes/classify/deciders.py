@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from rdes.classify.combination import Combination, margin
+from rdes.examples import Pool
 from rdes.llm import OVER_BUDGET, Request
 from rdes.prompts.render import Prompt
 from rdes.prompts.strategies import Verdict
 from rdes.retrieval.candidates import NONE
-from rdes.retrieval.pool import Pool
 
 Status = Literal["llm", "prior", "invalid", "abstained", "error", "over_budget"]
 Ask = Callable[[Sequence[Request]], list[Verdict]]
@@ -55,16 +55,8 @@ def by_prior(log_prior: np.ndarray) -> list[Answer]:
     return [Answer.best_of(row, "prior") for row in np.exp(log_prior)]
 
 
-def _numeric(labels: list[str], prompt: Prompt, verdict: Verdict) -> Answer:
-    if verdict.number in labels:
-        return Answer.best_of(np.equal(labels, verdict.number).astype(float), "llm", prompt, verdict)
-    return Answer.none(len(labels), "llm" if verdict.number else _failure(verdict), prompt, verdict)
-
-
 def by_llm(pool: Pool, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
     """The LLM's own answer. One label on offer needs no call, and a reply that names no label is no answer."""
-    if pool.solutions:
-        return [_numeric(pool.labels, *pair) for pair in zip(prompts, ask([p.request for p in prompts]), strict=True)]
     labels, answers = len(pool.labels), []
     for prompt, verdict in zip(prompts, ask_where([len(p.labels) > 1 for p in prompts], prompts, ask), strict=True):
         probabilities = np.zeros(labels)

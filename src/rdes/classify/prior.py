@@ -12,7 +12,6 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.extmath import safe_sparse_dot
 
 from rdes.classify.softmax import fit_weights
-from rdes.retrieval.pool import Pool
 from rdes.retrieval.vectors import Vectors
 
 DEFAULT_WEIGHTS = np.array([2.3, 11.0, 0.5, 2.5, 0.0])
@@ -88,24 +87,6 @@ class PriorEnsemble:
         svm = queries.sparse @ self.svm_sparse + queries.dense @ self.svm_dense + self.svm_bias
         nearest, frequency = np.maximum(nearest, 0), np.broadcast_to(self.frequency, svm.shape)
         return np.stack([svm, queries.meaning @ self.centroids, queries.meaning @ self.names, nearest, frequency], -1)
-
-
-@dataclass(frozen=True)
-class Lookalikes:
-    """The members for open answers. Problems with one answer have nothing in common for a classifier to learn."""
-
-    frequency: np.ndarray
-
-    @classmethod
-    def fit(cls, examples: Vectors, y: np.ndarray, names: Vectors, seed: int) -> "Lookalikes":
-        return cls(np.log1p(np.bincount(y, minlength=len(names)), dtype=np.float32))
-
-    def scores(self, queries: Vectors, nearest: np.ndarray) -> np.ndarray:
-        return np.stack(np.broadcast_arrays(*np.zeros(3, np.float32), np.maximum(nearest, 0), self.frequency), -1)
-
-
-def members_for(pool: Pool) -> type[PriorEnsemble | Lookalikes]:
-    return Lookalikes if pool.solutions else PriorEnsemble
 
 
 def log_prior(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from rdes.estimators.classifier import RDESClassifier
 from rdes.estimators.estimate import describe, estimate_answers, estimate_training
 from rdes.estimators.methods import METHODS, own_method
 from rdes.estimators.storage import check_destination
+from rdes.examples import Pool
 from rdes.io.labelled import read_examples
 from rdes.io.output import add_columns, write_chunks
 from rdes.io.report_folder import make_report_folder
@@ -25,7 +26,6 @@ from rdes.kinds.label_checks import check_labels
 from rdes.llm import LLMSettings, Meter, Usage
 from rdes.progress import ProgressBars
 from rdes.report import verdict
-from rdes.retrieval.pool import Pool
 
 log = logging.getLogger("rdes")
 
@@ -117,7 +117,9 @@ def fit(arguments: Namespace) -> int:
     if arguments.dry_run:  # otherwise, fitting checks them
         check_labels(examples.texts, examples.labels, trusted=settings.trust_labels)
     if arguments.dry_run or llm_settings.remote:
-        usage = estimate_training(Pool.of(examples.texts, examples.labels), settings, llm_settings.context_length)
+        usage = estimate_training(
+            Pool.of(examples.texts, examples.labels, fold_case=True), settings, llm_settings.context_length
+        )
         (print if arguments.dry_run else log.info)(describe(usage, llm_settings, settings.training.budget))
     if arguments.dry_run:
         return 0

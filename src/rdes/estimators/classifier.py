@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from rdes.classify.deciders import Answer
+from rdes.classify.index import build_label_index
 from rdes.errors import InputError
 from rdes.estimators.arguments import as_classes, as_labels, as_texts, complete_rows
 from rdes.estimators.estimate import REMOTE_BUDGET
@@ -22,13 +23,12 @@ from rdes.estimators.fitting import fit_model
 from rdes.estimators.methods import METHODS, TEXTS_AT_ONCE, own_method
 from rdes.estimators.model import Model, name_of
 from rdes.estimators.storage import load_model, save_model
+from rdes.examples import Pool, flatten
 from rdes.kinds.label_checks import check_labels
 from rdes.llm import LLM, LLMSettings, Meter, connect
 from rdes.progress import SILENT, Observer
 from rdes.prompts.render import prompter_for
 from rdes.retrieval.candidates import NONE
-from rdes.retrieval.index import IndexConfig, build_index
-from rdes.retrieval.pool import Pool, flatten
 from rdes.settings import DEFAULTS, Settings
 
 log = logging.getLogger("rdes")
@@ -80,9 +80,9 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         settings, llm = self.resolved_settings(), self.connection()
         texts, labels = _examples(X, y)
         check_labels(texts, labels, trusted=settings.trust_labels)
-        classes, pool = as_classes(labels), Pool.of(texts, [str(label) for label in labels])
+        classes, pool = as_classes(labels), Pool.of(texts, [str(label) for label in labels], fold_case=True)
         prompter_for(pool, settings, llm.context_length)  # refuses a prompt that cannot fit, before the long work
-        index, held_out = build_index(pool, IndexConfig.of(settings), observer)
+        index, held_out = build_label_index(pool, settings, observer)
         model = Model(settings, index, self.llm_settings(), llm.context_length)
         self._adopt(fit_model(model, held_out, llm, observer), classes)
         for note in self.notes_:
@@ -147,8 +147,6 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
     def load(cls, path: str | PathLike[str], llm: LLMChoice | None = None, base_url: str | None = None) -> Self:
         """`llm` replaces the saved LLM with all its settings; `base_url` alone says where the same one is served."""
         model, labels = load_model(Path(path))
-        if model.index.pool.solutions:
-            raise InputError(f"{path} solves problems with open answers. It runs in the pipeline, not as a classifier.")
         choice = llm or (model.llm and model.llm.model_dump(exclude_defaults=True) | {"spec": model.llm.spec})
         if choice is None:
             raise InputError(f"{path} was fitted with an LLM object, which is not saved. Say which LLM to use.")
@@ -227,13 +225,17 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
     def _pool_rows(self) -> tuple[list[str], list[Any]]:
         check_is_fitted(self)
         pool, labels = self.model_.index.pool, self._pool_labels()
-        return pool.texts, [labels[label] for label in pool.y]
+        return pool.inputs, [labels[label] for label in pool.y]
 
     def _replace_pool(self, texts: list[str], labels: list[Any]) -> Self:
-        model, classes, pool = self.model_, as_classes(labels), Pool.of(texts, [str(label) for label in labels])
+        model, classes, pool = (
+            self.model_,
+            as_classes(labels),
+            Pool.of(texts, [str(label) for label in labels], fold_case=True),
+        )
         if own_method(model) == "rdes-ppo" and model.policy and pool.labels != model.index.pool.labels:
             raise InputError("The paper's PPO state has a place for each label, so other labels need a new fit.")
-        self._adopt(replace(model, index=model.index.with_pool(pool)), classes)
+        self._adopt(replace(model, index=model.index.with_pool(pool)[0]), classes)
         return self
 
     def _answers(self, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> list[Answer]:

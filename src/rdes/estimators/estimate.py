@@ -6,10 +6,10 @@ import numpy as np
 
 from rdes.estimators.methods import Method
 from rdes.estimators.model import Model
+from rdes.examples import Pool
 from rdes.llm import Finished, LLMSettings, Meter, Reply, Request, Usage
 from rdes.prompts.render import prompter_for
 from rdes.prompts.text import estimate_tokens
-from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
 REMOTE_BUDGET = 5000
@@ -38,7 +38,7 @@ def estimate_training(pool: Pool, settings: Settings, context_length: int) -> Us
     """The whole budget, which the default preset seldom needs, at the size of prompts with random demonstrations."""
     prompter, meter = prompter_for(pool, settings, context_length), Meter(_Rehearsal(context_length))
     draws = np.random.default_rng(0).integers(len(pool), size=(SAMPLE, settings.k + 1))
-    meter.ask([prompter.prompt(pool.texts[row], shown).request for row, *shown in draws])
+    meter.ask([prompter.prompt(pool.inputs[row], shown).request for row, *shown in draws])
     return meter.usage * (settings.training.budget / SAMPLE)
 
 

@@ -42,10 +42,10 @@ def explain(model: Model, texts: Sequence[str], meter: Meter, labels: Sequence[A
     for i, prompt in enumerate(method.prompts(model, inputs, meter)):
         demonstrations = []
         for row in prompt.demonstrations:
-            place = inputs.examples[i].tolist().index(row)
+            place = inputs.rows[i].tolist().index(row)
             reason = f"{chooser}: example {place % k + 1} by similarity of the label ranked {place // k + 1}"
             probability = float(np.exp(inputs.log_prior[i, pool.y[row]]))
             similarity = float(inputs.similarity[i, place])
-            demonstrations.append(Demonstration(pool.texts[row], labels[pool.y[row]], similarity, probability, reason))
+            demonstrations.append(Demonstration(pool.inputs[row], labels[pool.y[row]], similarity, probability, reason))
         selections.append(Selection(texts[i], demonstrations, prompt.request.text, prompt.dropped, prompt.cut))
     return selections

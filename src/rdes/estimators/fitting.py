@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from rdes.classify.combination import NEVER_ASK, fit_combination, gains
+from rdes.classify.folds import FEWEST_EXAMPLES
+from rdes.classify.index import HeldOut
 from rdes.errors import LLMError
 from rdes.estimators.model import Model, name_of
 from rdes.llm import LLM, Meter
 from rdes.paper.study import Curator, Study
 from rdes.progress import SILENT, Observer
-from rdes.retrieval.index import HeldOut
-from rdes.retrieval.pool import FEWEST_EXAMPLES
 from rdes.rl.mdp import State, choose
 from rdes.rl.replay import Explorer, RewardModel
 from rdes.rl.training import split, train
@@ -31,9 +31,6 @@ TOO_LITTLE = "The budget or the pool is too small to train a policy, so the near
 
 def fit_model(model: Model, held_out: HeldOut | None, llm: LLM, observer: Observer = SILENT) -> Model:
     model = replace(model, fitted_for=name_of(llm, model.llm))
-    if model.index.pool.solutions and model.settings.preset == "default":
-        note = "Open answers leave nothing to combine with the prior, so the LLM answers on the nearest examples."
-        return replace(model, notes=(note,))
     if held_out is None:
         note = (
             f"With fewer than {FEWEST_EXAMPLES} distinct examples a label, RL and calibration were skipped: "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from rdes.classify.deciders import Answer, Ask, by_both, by_llm, by_prior
+from rdes.classify.index import LabelCandidates
 from rdes.errors import InputError
 from rdes.estimators.model import Model
 from rdes.llm import Meter
@@ -13,27 +14,26 @@ from rdes.paper import strategies as reasoning
 from rdes.paper.study import Curator
 from rdes.prompts.render import Prompt
 from rdes.prompts.strategies import Strategy, standard
-from rdes.retrieval.candidates import Inputs
 from rdes.selectors.selectors import Means, Selector, at_random, curated, learned, nearest, nearest_curated, nothing
 
 TEXTS_AT_ONCE = 512
 
-Decider = Callable[[Model, Inputs, Sequence[Prompt], Ask], list[Answer]]
+Decider = Callable[[Model, LabelCandidates, Sequence[Prompt], Ask], list[Answer]]
 
 
-def prior_alone(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+def prior_alone(model: Model, inputs: LabelCandidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
     return by_prior(inputs.log_prior)
 
 
-def llm_alone(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+def llm_alone(model: Model, inputs: LabelCandidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
     return by_llm(model.index.pool, prompts, ask)
 
 
-def combined(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+def combined(model: Model, inputs: LabelCandidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
     return by_both(inputs.log_prior, prompts, ask, model.combination)
 
 
-def combined_for_nearest(model: Model, inputs: Inputs, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+def combined_for_nearest(model: Model, inputs: LabelCandidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
     return by_both(inputs.log_prior, prompts, ask, model.nearest_combination)
 
 
@@ -53,11 +53,11 @@ class Method:
         """The paper's policies see the LLM's answer after each demonstration."""
         return self.selector is learned and self.preset == "paper"
 
-    def look_up(self, model: Model, texts: Sequence[str]) -> Inputs:
+    def look_up(self, model: Model, texts: Sequence[str]) -> LabelCandidates:
         """A method that leaves the answer to the LLM gets no help from the prior in its candidates either."""
         return (model.index.ranked_by_similarity() if self.decider is llm_alone else model.index).look_up(texts)
 
-    def prompts(self, model: Model, inputs: Inputs, meter: Meter) -> list[Prompt]:
+    def prompts(self, model: Model, inputs: LabelCandidates, meter: Meter) -> list[Prompt]:
         means = Means(model.index, model.settings, model.preset(meter), model.agent, model.curated)
         chosen = self.selector(inputs, means)
         exact = model.settings.preset != "paper"  # only the combination needs the scores of the losing labels
@@ -72,9 +72,7 @@ class Method:
                 return self.answer(model, texts[:affordable], meter) + self.answer(model, texts[affordable:], meter)
         inputs = self.look_up(model, texts)
         ask = partial(self.strategy, meter=meter, settings=model.settings)
-        # The prior and the LLM combine over the labels on offer, and open answers have none.
-        decider = llm_alone if model.index.pool.solutions and self.decider is not prior_alone else self.decider
-        return decider(model, inputs, self.prompts(model, inputs, meter), ask)
+        return self.decider(model, inputs, self.prompts(model, inputs, meter), ask)
 
 
 CURATORS: dict[str, Curator] = {"aes": aes.curate, "rds": rds.curate, "ada": ada.curate}

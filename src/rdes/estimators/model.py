@@ -8,10 +8,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from rdes.classify.combination import UNTUNED, Combination
+from rdes.classify.index import LabelIndex
 from rdes.llm import LLM, LLMSettings, Meter, Usage
 from rdes.prompts.render import Prompter, prompter_for
 from rdes.prompts.strategies import standard
-from rdes.retrieval.index import Index
 from rdes.rl.mdp import Agent, Preset
 from rdes.rl.presets import DefaultPreset, PaperPreset
 from rdes.rl.training import Curve, new_agent
@@ -28,7 +28,7 @@ def name_of(llm: LLM, settings: LLMSettings | None) -> str:
 @dataclass(frozen=True)
 class Model:
     settings: Settings
-    index: Index
+    index: LabelIndex
     llm: LLMSettings | None
     """The LLM that it was fitted for; None if that was an object of the caller's."""
     context_length: int

@@ -11,19 +11,20 @@ from typing import Any
 from safetensors import SafetensorError
 
 from rdes.classify.combination import Combination
+from rdes.classify.storage import LABEL_INDEX_FILES, load_label_index, save_label_index
 from rdes.errors import InputError
 from rdes.estimators.model import Model
 from rdes.io.files import atomic, check_writable, read_folder, read_json, real, write_json, write_text
 from rdes.io.report_folder import is_report_folder
 from rdes.llm import LLMSettings, Usage
-from rdes.retrieval.storage import INDEX_FILES, load_index, read_arrays, save_index, write_arrays
+from rdes.retrieval.storage import read_arrays, write_arrays
 from rdes.settings import Settings
 
 FORMAT = 2
 """Format 1 is the same without a tuned encoder or worked solutions."""
 HEADER = "rdes-model.json"
 POLICY = "policy.safetensors"
-FILES = (HEADER, POLICY, ".gitignore", *INDEX_FILES)
+FILES = (HEADER, POLICY, ".gitignore", *LABEL_INDEX_FILES)
 GITIGNORE = "# This folder holds the texts that the model was fitted on.\n*\n"
 
 
@@ -55,7 +56,7 @@ def _digests(folder: Path, header: dict[str, Any]) -> dict[str, str]:
     """The header's own leaves out the LLM's settings, so that an address can be corrected by hand."""
     fitted = {name: value for name, value in header.items() if name not in ("llm", "sha256")}
     digests = {HEADER: hashlib.sha256(json.dumps(fitted).encode()).hexdigest()}
-    for name in (POLICY, *INDEX_FILES):
+    for name in (POLICY, *LABEL_INDEX_FILES):
         with suppress(FileNotFoundError), (folder / name).open("rb") as file:
             digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
     return digests
@@ -66,7 +67,7 @@ def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> 
     check_destination(folder)
     with atomic(folder) as draft:
         draft.mkdir()
-        save_index(model.index, draft)
+        save_label_index(model.index, draft)
         if model.policy is not None:
             write_arrays(draft / POLICY, model.policy)
         write_text(draft / ".gitignore", GITIGNORE)
@@ -108,7 +109,7 @@ def _read(folder: Path) -> tuple[Model, list[Any]]:
         reasoning["temperature"], ppo["learning_rate"] = min(reasoning["temperature"], 2), min(ppo["learning_rate"], 1)
         model = Model(
             settings=Settings.parse(header["settings"]),
-            index=load_index(folder),
+            index=load_label_index(folder),
             llm=header["llm"] and LLMSettings.parse(header["llm"]),
             context_length=header["context_length"],
             policy=read_arrays(folder / POLICY) if header["has_policy"] else None,

@@ -16,12 +16,12 @@ from rdes.duplicates import overlaps
 from rdes.errors import InputError
 from rdes.estimators.methods import TEXTS_AT_ONCE, method_named
 from rdes.estimators.model import Model
+from rdes.examples import Pool
 from rdes.io.files import atomic, read_json, write_json
 from rdes.io.labelled import LabelledTexts
 from rdes.llm import Meter, Usage
 from rdes.progress import SILENT, Observer
 from rdes.retrieval.candidates import NONE
-from rdes.retrieval.pool import Pool
 
 SCHEMA = pa.schema(
     {
@@ -74,7 +74,7 @@ def run_method(model: Model, name: str, examples: LabelledTexts, meter: Meter, o
         rows = zip(examples.texts[chunk], examples.labels[chunk], answers, strict=True)
         records += [_record(pool, *row) for row in rows]
         observer.advance(len(answers))
-    frame = _frame(pa.Table.from_pylist(records, SCHEMA)).assign(overlaps_pool=overlaps(pool.texts, examples.texts))
+    frame = _frame(pa.Table.from_pylist(records, SCHEMA)).assign(overlaps_pool=overlaps(pool.inputs, examples.texts))
     return Run(name, frame, meter.usage - before, seconds)
 
 
@@ -96,7 +96,7 @@ def _record(pool: Pool, text: str, label: str, answer: Answer) -> dict[str, Any]
         "offered": len(offered),
         "label_offered": any(pool.labels[place] == label for place in offered),
         "margin": answer.margin,
-        "demonstration_texts": [pool.texts[row] for row in shown],
+        "demonstration_texts": [pool.inputs[row] for row in shown],
         "demonstration_labels": [pool.labels[pool.y[row]] for row in shown],
         "prompt": prompt.request.text if prompt else None,
         "reply": verdict.reply.encode(errors="replace").decode() if verdict else None,  # a server may cut a surrogate

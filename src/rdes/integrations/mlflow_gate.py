@@ -11,8 +11,8 @@ from rdes.errors import LLMError
 from rdes.estimators.classifier import RDESClassifier
 from rdes.estimators.estimate import describe, estimate_answers
 from rdes.estimators.methods import METHODS, own_method
+from rdes.examples import Pool
 from rdes.io.labelled import LabelledTexts
-from rdes.retrieval.pool import Pool
 from rdes.settings import Count, Share
 from rdes.validation import Checked
 
@@ -35,7 +35,7 @@ def judge(
     ours, theirs = new.model_.index.pool, champion.model_.index.pool
     if damage := _damage(ours, theirs, gate.tolerance):
         return Verdict("refused", f"{damage} If that is meant, move the alias yourself.")
-    unseen = test.where(~overlaps(ours.texts + theirs.texts, test.texts))
+    unseen = test.where(~overlaps(ours.inputs + theirs.inputs, test.texts))
     rows = unseen.where(np.random.default_rng(0).permutation(len(unseen)) < gate.most_rows)
     if len(rows) < gate.fewest_rows:
         return Verdict(
@@ -50,7 +50,7 @@ def judge(
 
 def _labels_of_texts(pool: Pool) -> dict[str, set[str]]:
     labels: dict[str, set[str]] = {}
-    for text, y in zip(pool.texts, pool.y, strict=True):
+    for text, y in zip(pool.inputs, pool.y, strict=True):
         labels.setdefault(normalise(text), set()).add(pool.labels[y])
     return labels
 

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from rdes.classify.deciders import Answer, by_llm
+from rdes.classify.index import LabelIndex
 from rdes.duplicates import overlaps
 from rdes.llm import Meter
 from rdes.prompts.render import Prompt, Prompter
 from rdes.prompts.strategies import standard
-from rdes.retrieval.index import Index
 from rdes.settings import Settings
 
 SAMPLES = 4
@@ -24,7 +24,7 @@ Case = tuple[int, Sequence[int]]
 class Study:
     """Making one takes a call, to see whether the back end gives label probabilities."""
 
-    def __init__(self, index: Index, prompter: Prompter, meter: Meter, settings: Settings) -> None:
+    def __init__(self, index: LabelIndex, prompter: Prompter, meter: Meter, settings: Settings) -> None:
         self.index, self.prompter, self.meter, self.settings = index, prompter, meter, settings
         self.rng = np.random.default_rng(settings.seed)
         (probe,) = meter.ask([self._prompt((0, []), exact=True).request])
@@ -39,13 +39,13 @@ class Study:
         """Random rows to score on, and at most `most` others to choose from, none a near-duplicate of those."""
         pool = self.index.pool
         first, rest = np.split(self.rng.permutation(len(pool))[: scored + most], [min(scored, len(pool) // 2)])
-        return first, rest[~overlaps(*([pool.texts[row] for row in rows] for rows in (first, rest)))]
+        return first, rest[~overlaps(*([pool.inputs[row] for row in rows] for rows in (first, rest)))]
 
     def similarity(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return self.index.vectors[others].similarity_to(self.index.vectors[rows])
+        return self.index.index.vectors[others].similarity_to(self.index.index.vectors[rows])
 
     def _prompt(self, case: Case, exact: bool) -> Prompt:
-        return self.prompter.prompt(self.index.pool.texts[case[0]], case[1], exact=exact)
+        return self.prompter.prompt(self.index.pool.inputs[case[0]], case[1], exact=exact)
 
     def _answers(self, prompts: Sequence[Prompt]) -> list[Answer]:
         return by_llm(self.index.pool, prompts, partial(standard, meter=self.meter, settings=self.settings))

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rdes.errors import InputError
-from rdes.llm import ChoiceRequest, Request, WriteRequest
-from rdes.prompts import numbers
+from rdes.examples import Pool
+from rdes.llm import ChoiceRequest, Request
 from rdes.prompts.text import escape_control_tokens, estimate_tokens, shorten
-from rdes.retrieval.pool import Pool
 from rdes.settings import Settings
 
 CUE = "Label:"
@@ -83,7 +82,7 @@ class Prompter:
     def prompt(self, text: str, demonstrations: Iterable[int], *, exact: bool = True) -> Prompt:
         """Each text is capped first. If the prompt is still too long, whole demonstrations go, the first first."""
         rows = [int(row) for row in demonstrations]
-        whole = [escape_control_tokens(part) for part in (*(self.pool.texts[row] for row in rows), text)]
+        whole = [escape_control_tokens(part) for part in (*(self.pool.inputs[row] for row in rows), text)]
         texts = [shorten(part, self.text_tokens) for part in whole]
         shown = [f"Text: {part}\n{self._answer(row)}\n" for part, row in zip(texts, rows, strict=False)]
         for dropped in range(len(rows) + 1):
@@ -107,44 +106,5 @@ class ShortlistPrompter(Prompter):
         return labels, self._glossary(labels)
 
 
-class NumberPrompter(Prompter):
-    """For open answers. It offers no labels, and asks for the number alone."""
-
-    @property
-    def _written(self) -> int:
-        return numbers.REPLY_TOKENS
-
-    @cached_property
-    def instruction(self) -> str:
-        return f"{self.settings.instruction} The answer is a number."
-
-    def _offer(self, demonstrations: Sequence[int]) -> tuple[list[int], str]:
-        return [], ""
-
-    def _answer(self, row: int) -> str:
-        return f"{numbers.ANSWER} {self.names[self.pool.y[row]]}"
-
-    def _request(self, body: str, labels: list[int], exact: bool) -> Request:
-        return numbers.for_number(WriteRequest(self.instruction, body))
-
-
-class SolutionPrompter(NumberPrompter):
-    """Each demonstration has its worked solution. Where there are any, the LLM writes one too."""
-
-    @cached_property
-    def bare(self) -> Prompter:
-        return NumberPrompter(self.pool, self.settings, self.context_length)
-
-    def _answer(self, row: int) -> str:
-        assert self.pool.solutions
-        solution = shorten(escape_control_tokens(self.pool.solutions[row]), self.text_tokens)
-        return f"{numbers.SOLUTION} {solution}\n{super()._answer(row)}"
-
-    def _request(self, body: str, labels: list[int], exact: bool) -> Request:
-        return (numbers.for_solution if "\n" in body else numbers.for_number)(WriteRequest(self.instruction, body))
-
-
 def prompter_for(pool: Pool, settings: Settings, context_length: int) -> Prompter:
-    if pool.solutions:
-        return SolutionPrompter(pool, settings, context_length)
     return (Prompter if settings.preset == "paper" else ShortlistPrompter)(pool, settings, context_length)

@@ -2,7 +2,7 @@
 
 import re
 
-from rdes.retrieval.pool import flatten
+from rdes.examples import flatten
 
 _CONTROL_TOKEN = re.compile(
     r"<(?=[|｜]|/?(?:s|bos|eos|think|tool_call|(?:start|end)_of_\w+)>|<?/?SYS>>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"

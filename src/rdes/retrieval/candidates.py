@@ -1,76 +1,94 @@
-"""Inputs with their candidate lists: the examples that a policy chooses among."""
+"""Texts with their candidate lists: the examples that a policy chooses among."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 
 NONE = -1
-FEWEST_LABELS = 5
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """A candidate list holds the k closest examples of each of the best labels. So it holds the k closest of all
-    when labels are ranked by similarity. Place p is example p % k of the label ranked p // k, or `NONE`."""
+class Candidates:
+    """For each text, a list of the pool's rows. A position in the list is a place.
+
+    A plain list holds the closest examples, closest first. A grouped list holds the k closest of each of the best
+    groups, such as labels: place p has example p % k of the group ranked p // k.
+    """
 
     texts: np.ndarray
     """(n,) objects"""
-    log_prior: np.ndarray
-    """(n, labels)"""
-    examples: np.ndarray
-    """(n, places) rows of the pool"""
-    labels: np.ndarray
-    """(n, places)"""
+    rows: np.ndarray
+    """(n, places): rows of the pool, or `NONE`"""
     similarity: np.ndarray
     """(n, places); 0 where there is no example"""
+    groups: np.ndarray | None
+    """(n, places): each place's group, even where it has no example; None for a plain list"""
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Inputs":
-        return Inputs(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, texts: np.ndarray | slice) -> Self:
+        arrays = (getattr(self, field.name) for field in fields(self))
+        return type(self)(*(array if array is None else array[texts] for array in arrays))  # type: ignore[arg-type]
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Inputs"]) -> "Inputs":
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """The lists of all `parts`, in their order."""
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(parts[0]))
+        arrays = (None if column[0] is None else np.concatenate(column) for column in columns)
+        return type(parts[0])(*arrays)  # type: ignore[arg-type]
+
+    @property
+    def group_size(self) -> int:
+        """The places that each group has. A plain list is one group."""
+        if self.groups is None or not len(self):
+            return max(1, self.rows.shape[1])
+        return int((self.groups[0] == self.groups[0, 0]).sum())
+
+    @property
+    def group_rank(self) -> np.ndarray:
+        """(n, places): 0 at the places of the best group, 1 at those of the next, and so on."""
+        return np.broadcast_to(np.arange(self.rows.shape[1]) // self.group_size, self.rows.shape)
+
+    @property
+    def rank_in_group(self) -> np.ndarray:
+        """(n, places): 0 for a group's closest example, 1 for its next, and so on."""
+        return np.broadcast_to(np.arange(self.rows.shape[1]) % self.group_size, self.rows.shape)
 
     def most_places(self, k: int) -> int:
         """k, or fewer when the pool is that small."""
-        return int((self.examples != NONE).sum(1).min(initial=k))
+        return int((self.rows != NONE).sum(1).min(initial=k))
 
     def nearest(self, k: int) -> np.ndarray:
         """The places of the k most similar candidates, closest first."""
-        distance = np.where(self.examples == NONE, np.inf, -self.similarity)
+        distance = np.where(self.rows == NONE, np.inf, -self.similarity)
         return np.argsort(distance, axis=1, kind="stable")[:, : self.most_places(k)]
 
     def demonstrations(self, places: np.ndarray) -> np.ndarray:
         """The pool's rows at `places`, in a prompt's order: the closest last, where it sways an LLM most."""
         order = np.argsort(np.take_along_axis(self.similarity, places, 1), axis=1, kind="stable")
-        return np.take_along_axis(self.examples, np.take_along_axis(places, order, 1), 1)
+        return np.take_along_axis(self.rows, np.take_along_axis(places, order, 1), 1)
 
 
-def best_labels(ranking: np.ndarray, k: int) -> np.ndarray:
-    return np.argsort(-ranking, axis=1, kind="stable")[:, : max(k, FEWEST_LABELS)]
+def closest_in_groups(
+    similarity: np.ndarray, bounds: np.ndarray, groups: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and similarities, by place, of the k closest examples in each of a text's `groups`.
 
-
-def closest_examples(
-    similarity: np.ndarray, bounds: np.ndarray, labels: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Examples, labels and similarities by place. `similarity` is (n, pool), and -inf for a hidden example."""
-    examples = np.full((*labels.shape, k), NONE)
-    closeness = np.full(examples.shape, -np.inf, np.float32)
-    for label in np.unique(labels):
-        rows, ranks = np.nonzero(labels == label)
-        block = similarity[rows, bounds[label] : bounds[label + 1]]
-        each = np.arange(len(rows))
+    `similarity` is (n, pool), and -inf for a hidden example. Group g has the rows from bounds[g] up to bounds[g + 1].
+    """
+    rows = np.full((*groups.shape, k), NONE)
+    closeness = np.full(rows.shape, -np.inf, np.float32)
+    for group in np.unique(groups):
+        texts, ranks = np.nonzero(groups == group)
+        block = similarity[texts, bounds[group] : bounds[group + 1]]
+        each = np.arange(len(texts))
         for place in range(min(k, block.shape[1])):  # for so few, faster than a partition, and ties keep their order
             best = block.argmax(1)
-            examples[rows, ranks, place], closeness[rows, ranks, place] = best + bounds[label], block[each, best]
+            rows[texts, ranks, place], closeness[texts, ranks, place] = best + bounds[group], block[each, best]
             block[each, best] = -np.inf
-    present = np.isfinite(closeness).reshape(len(labels), -1)
-    return (
-        np.where(present, examples.reshape(present.shape), NONE),
-        np.repeat(labels, k, axis=1),
-        np.where(present, closeness.reshape(present.shape), 0),
-    )
+    rows, closeness = rows.reshape(len(groups), -1), closeness.reshape(len(groups), -1)
+    present = np.isfinite(closeness)
+    return np.where(present, rows, NONE), np.where(present, closeness, 0)

@@ -2,7 +2,6 @@
 
 import math
 import string
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,6 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils import murmurhash3_32
+
+from rdes.examples import fold
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff"  # Thai to Chinese: a token a character
 _PUNCTUATION = "".join(f"\\{mark}" for mark in string.punctuation)
@@ -27,13 +28,9 @@ COMMON_SHARE = 0.25
 """The few terms in more of the rows than this make most of a search's work, which goes faster in a dense array."""
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
 def _vectorizer(analyser: str) -> TfidfVectorizer:
     options = ANALYSERS[analyser]
-    return TfidfVectorizer(preprocessor=_fold, sublinear_tf=True, dtype=np.float32, max_features=MOST_TERMS, **options)
+    return TfidfVectorizer(preprocessor=fold, sublinear_tf=True, dtype=np.float32, max_features=MOST_TERMS, **options)
 
 
 @cache

@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from rdes.retrieval.candidates import NONE, Inputs
+from rdes.classify.index import LabelCandidates
+from rdes.retrieval.candidates import NONE
 from rdes.settings import Annealing
 
 
@@ -20,7 +21,7 @@ def anneal(episode: int, schedule: Annealing) -> float:
 class State:
     """s = (x, E, ŷ, D) for each episode of a batch."""
 
-    inputs: Inputs
+    inputs: LabelCandidates
     chosen: np.ndarray
     """(n, t) places in the candidate lists"""
     prediction: np.ndarray
@@ -28,11 +29,11 @@ class State:
     k: int
 
     @classmethod
-    def start(cls, inputs: Inputs, k: int) -> "State":
+    def start(cls, inputs: LabelCandidates, k: int) -> "State":
         return cls(inputs, np.zeros((len(inputs), 0), int), np.full(len(inputs), NONE), k)
 
     @classmethod
-    def end(cls, inputs: Inputs, chosen: np.ndarray, k: int) -> "State":
+    def end(cls, inputs: LabelCandidates, chosen: np.ndarray, k: int) -> "State":
         return replace(cls.start(inputs, k), chosen=chosen)
 
     def after(self, actions: np.ndarray) -> "State":
@@ -49,7 +50,7 @@ class State:
     @cached_property
     def times_shown(self) -> np.ndarray:
         """(n, places): how many chosen demonstrations have each candidate's label."""
-        labels = self.inputs.labels
+        labels = self.inputs.groups
         return (labels[:, :, None] == np.take_along_axis(labels, self.chosen, 1)[:, None, :]).sum(2)
 
     @property
@@ -63,7 +64,7 @@ class State:
 
     @property
     def allowed(self) -> np.ndarray:
-        allowed = self.inputs.examples != NONE
+        allowed = self.inputs.rows != NONE
         np.put_along_axis(allowed, self.chosen, False, 1)
         return allowed
 
@@ -121,7 +122,7 @@ class Agent(Actor, Protocol):
     def load(self, weights: dict[str, np.ndarray]) -> None: ...
 
 
-def choose(agent: Actor, preset: Preset, inputs: Inputs, k: int) -> np.ndarray:
+def choose(agent: Actor, preset: Preset, inputs: LabelCandidates, k: int) -> np.ndarray:
     """The places that the policy picks. It needs no labels."""
     state = State.start(inputs, k)
     while not state.done:
@@ -132,7 +133,7 @@ def choose(agent: Actor, preset: Preset, inputs: Inputs, k: int) -> np.ndarray:
 
 
 def roll_out(
-    agent: Agent, preset: Preset, inputs: Inputs, truth: np.ndarray, k: int, episode: int | None = None
+    agent: Agent, preset: Preset, inputs: LabelCandidates, truth: np.ndarray, k: int, episode: int | None = None
 ) -> Rollout:
     state = State.start(inputs, k)
     observations, accuracy, gain = [], [], []

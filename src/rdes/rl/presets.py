@@ -6,9 +6,8 @@ import numpy as np
 
 from rdes.classify.combination import Combination, Evidence
 from rdes.classify.deciders import Ask, ask_where, by_llm
+from rdes.classify.index import LabelCandidates, LabelIndex
 from rdes.prompts.render import Prompter
-from rdes.retrieval.candidates import Inputs
-from rdes.retrieval.index import Index
 from rdes.rl.mdp import Observation, State
 from rdes.rl.replay import RewardModel
 
@@ -18,7 +17,7 @@ NEAREST_PREFERENCE = 10.0
 def _candidate_features(state: State) -> list[np.ndarray]:
     inputs = state.inputs
     label_rank, rank_in_label = np.divmod(
-        np.broadcast_to(np.arange(inputs.labels.shape[1]), inputs.labels.shape), state.k
+        np.broadcast_to(np.arange(inputs.groups.shape[1]), inputs.groups.shape), state.k
     )
     return [
         5 * (inputs.similarity - inputs.similarity.max(1, keepdims=True)),
@@ -28,7 +27,7 @@ def _candidate_features(state: State) -> list[np.ndarray]:
         rank_in_label / state.k,
         state.times_shown == 0,
         state.times_shown / state.k,
-        inputs.labels == state.prediction[:, None],
+        inputs.groups == state.prediction[:, None],
     ]
 
 
@@ -40,20 +39,20 @@ def _progress(state: State) -> list[np.ndarray]:
 class PaperPreset:
     """The LLM predicts after every step, and is rewarded for being right."""
 
-    index: Index
+    index: LabelIndex
     prompter: Prompter
     ask: Ask
 
     def observe(self, state: State) -> Observation:
         """φ(s) = φx(x) ⊕ φE(E) ⊕ φy(ŷ) ⊕ D, the paper's Eq. 1, and the step."""
-        lexicon, inputs = self.index.lexicon, state.inputs
+        lexicon, inputs = self.index.index.lexicon, state.inputs
         text = lexicon.transform(inputs.texts.tolist()) @ lexicon.projection
         memory = np.zeros_like(text)
-        for rows in np.take_along_axis(inputs.examples, state.chosen, 1).T:
-            memory += self.index.vectors.sparse[rows] @ lexicon.projection / state.step
+        for rows in np.take_along_axis(inputs.rows, state.chosen, 1).T:
+            memory += self.index.index.vectors.sparse[rows] @ lexicon.projection / state.step
         prediction = state.prediction[:, None] == np.arange(len(self.index.pool.labels))
         features = np.column_stack([text, memory, prediction, *_progress(state)])
-        return Observation(state, features, np.stack(_candidate_features(state), -1), np.zeros(inputs.labels.shape))
+        return Observation(state, features, np.stack(_candidate_features(state), -1), np.zeros(inputs.groups.shape))
 
     def predict(self, state: State) -> np.ndarray:
         shown = zip(state.inputs.texts, state.inputs.demonstrations(state.chosen), strict=True)
@@ -75,7 +74,7 @@ class DefaultPreset:
 
     def observe(self, state: State) -> Observation:
         inputs = state.inputs
-        log_prior = np.take_along_axis(inputs.log_prior, inputs.labels, 1)
+        log_prior = np.take_along_axis(inputs.log_prior, inputs.groups, 1)
         prior, new = np.exp(log_prior), state.times_shown == 0
         by_label = prior[:, :: state.k]
         uncovered = (by_label * new[:, :: state.k]).sum(1)
@@ -85,7 +84,7 @@ class DefaultPreset:
 
     def predict(self, state: State) -> np.ndarray:
         """The prior's favourite among the labels shown. Candidate lists are in the prior's order."""
-        return state.inputs.labels[np.arange(len(state.inputs)), state.chosen.min(1)]
+        return state.inputs.groups[np.arange(len(state.inputs)), state.chosen.min(1)]
 
     def accuracy(self, state: State, truth: np.ndarray) -> np.ndarray:
         """Each step earns its own part of the episode's expected gain."""
@@ -93,7 +92,7 @@ class DefaultPreset:
         before = replace(state, chosen=state.chosen[:, :-1])
         return self.habits.expected_gain(state, self.combination) - self.habits.expected_gain(before, self.combination)
 
-    def consult(self, inputs: Inputs, places: np.ndarray, truth: np.ndarray) -> list[Evidence | None]:
+    def consult(self, inputs: LabelCandidates, places: np.ndarray, truth: np.ndarray) -> list[Evidence | None]:
         """The LLM's view of each input, with the gate off; None where it had no choice or gave no label."""
         shown = zip(inputs.texts, inputs.demonstrations(places), strict=True)
         prompts = [self.prompter.prompt(text, rows) for text, rows in shown]

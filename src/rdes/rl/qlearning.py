@@ -16,7 +16,7 @@ def discretise(state: State) -> np.ndarray:
     """A number for the step, distinct labels, binned top similarity and margin, and the last prediction's rank."""
     k = state.k
     closest = np.sort(state.inputs.similarity[:, ::k], axis=1)
-    predicted = state.inputs.labels[:, ::k][:, : PREDICTION_RANKS - 1] == state.prediction[:, None]
+    predicted = state.inputs.groups[:, ::k][:, : PREDICTION_RANKS - 1] == state.prediction[:, None]
     parts = (
         np.full(len(closest), state.step),
         state.distinct_labels,

@@ -37,7 +37,7 @@ class Explorer:
 def _view(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each input and candidate label: whether it is shown, its log-prior, and how it is shown."""
     inputs, count = state.inputs, state.times_shown[:, :: state.k]
-    log_prior = np.take_along_axis(inputs.log_prior, inputs.labels[:, :: state.k], 1)
+    log_prior = np.take_along_axis(inputs.log_prior, inputs.groups[:, :: state.k], 1)
     chosen = np.full(inputs.similarity.shape, -1.0)
     np.put_along_axis(chosen, state.chosen, np.take_along_axis(inputs.similarity, state.chosen, 1), 1)
     closest = chosen.reshape(*count.shape, state.k).max(2)
@@ -64,7 +64,7 @@ class RewardModel:
     def fit(cls, state: State, evidence: Sequence[Evidence | None]) -> "RewardModel":
         """`evidence` holds the LLM's replies to the prompts of `state`."""
         _, log_prior, manner = _view(state)
-        labels, features, targets = state.inputs.labels[:, :: state.k], [], []
+        labels, features, targets = state.inputs.groups[:, :: state.k], [], []
         for row, item in enumerate(evidence):
             if item:
                 slots = [labels[row].tolist().index(label) for label in item.labels]

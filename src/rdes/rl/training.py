@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from rdes.classify.index import FEWEST_LABELS, HeldOut
 from rdes.progress import SILENT, Observer
-from rdes.retrieval.candidates import FEWEST_LABELS
-from rdes.retrieval.index import HeldOut
 from rdes.rl.mdp import Agent, Preset, anneal, roll_out
 from rdes.settings import Settings
 

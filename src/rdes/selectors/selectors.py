@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rdes.retrieval.candidates import Inputs
-from rdes.retrieval.index import Index
+from rdes.classify.index import LabelCandidates, LabelIndex
 from rdes.rl.mdp import Agent, Preset, choose
 from rdes.settings import Settings
 
@@ -16,45 +15,45 @@ from rdes.settings import Settings
 class Means:
     """What a selector may draw on."""
 
-    index: Index
+    index: LabelIndex
     settings: Settings
     preset: Preset
     agent: Agent | None
     curated: list[int]
 
 
-Selector = Callable[[Inputs, Means], np.ndarray]
+Selector = Callable[[LabelCandidates, Means], np.ndarray]
 
 
-def nothing(inputs: Inputs, means: Means) -> np.ndarray:
+def nothing(inputs: LabelCandidates, means: Means) -> np.ndarray:
     return np.zeros((len(inputs), 0), int)
 
 
-def at_random(inputs: Inputs, means: Means) -> np.ndarray:
+def at_random(inputs: LabelCandidates, means: Means) -> np.ndarray:
     """The draw is seeded by the text, so it does not depend on what else is in the batch."""
     rows, k = len(means.index.pool), means.settings.k
     generators = (np.random.default_rng([means.settings.seed, zlib.crc32(text.encode())]) for text in inputs.texts)
     return np.array([generator.choice(rows, min(k, rows), replace=False) for generator in generators])
 
 
-def nearest(inputs: Inputs, means: Means) -> np.ndarray:
+def nearest(inputs: LabelCandidates, means: Means) -> np.ndarray:
     return inputs.demonstrations(inputs.nearest(means.settings.k))
 
 
-def curated(inputs: Inputs, means: Means) -> np.ndarray:
+def curated(inputs: LabelCandidates, means: Means) -> np.ndarray:
     """The same rows for every input, or random ones if none were curated."""
     return np.tile(means.curated, (len(inputs), 1)) if means.curated else at_random(inputs, means)
 
 
-def nearest_curated(inputs: Inputs, means: Means) -> np.ndarray:
+def nearest_curated(inputs: LabelCandidates, means: Means) -> np.ndarray:
     if not means.curated:
         return at_random(inputs, means)
     rows = np.array(means.curated)
-    similarity = means.index.vectors[rows].similarity_to(means.index.vectors_of(inputs.texts.tolist()))
+    similarity = means.index.index.vectors[rows].similarity_to(means.index.index.vectors_of(inputs.texts.tolist()))
     return rows[np.argsort(similarity, axis=1, kind="stable")[:, -means.settings.k :]]
 
 
-def learned(inputs: Inputs, means: Means) -> np.ndarray:
+def learned(inputs: LabelCandidates, means: Means) -> np.ndarray:
     """The policy's choice, or the nearest examples for a model that kept no policy."""
     if means.agent is None:
         return nearest(inputs, means)

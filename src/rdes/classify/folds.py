@@ -1,0 +1,55 @@
+"""Sets of pool rows to hide in turn, so that the rest can be judged on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+FOLDS = 5
+FEWEST_EXAMPLES = 3
+"""With fewer distinct examples a label, held-out rows say too little to tune anything on."""
+ENOUGH_HELD_OUT = 3000
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rows of the pool that are hidden together."""
+
+    hidden: np.ndarray
+    inputs: np.ndarray
+    """One hidden row for each group of near-duplicates, so that a much-repeated template does not outvote the rest."""
+
+
+def stratified_folds(groups: np.ndarray, y: np.ndarray, seed: int, parts: int = FOLDS) -> list[Fold]:
+    """The folds of rows with these groups of near-duplicates and these labels; none if the pool is too small.
+
+    Hiding one row alone would leave its label an example short, which counts and ranks give away. So a fold takes
+    equally from every label. It keeps near-duplicates together, and never takes a label's only group.
+    """
+    _, first_rows = np.unique(groups, return_index=True)
+    group_label = y[first_rows]
+    counts = np.bincount(group_label)
+    typical = int(np.median(counts[group_label]))
+    if typical < FEWEST_EXAMPLES:
+        return []
+    order = np.lexsort((np.random.default_rng(seed).random(len(first_rows)), group_label))
+    turn = np.empty_like(order)
+    turn[order] = np.arange(len(order)) - (np.cumsum(counts) - counts)[group_label[order]]
+    count = min(typical, max(parts, len(y) // ENOUGH_HELD_OUT))
+    fold_of_row = np.where(counts[group_label] > 1, turn % count, -1)[groups]
+    folds: list[Fold] = []
+    while len(folds) < min(count, FOLDS) and sum(len(fold.inputs) for fold in folds) < ENOUGH_HELD_OUT:
+        hidden = np.flatnonzero(fold_of_row == len(folds))
+        folds.append(Fold(hidden, np.intersect1d(hidden, first_rows)))
+    return folds
+
+
+def spared_fold(groups: np.ndarray, y: np.ndarray, spared: np.ndarray) -> list[Fold]:
+    """The one fold of the rows that `spared` marks, with their near-duplicates; none if that would hide nothing.
+
+    A label that would be left without an example stays out of it.
+    """
+    hidden = np.isin(groups, groups[spared])
+    hidden &= np.isin(y, y[~hidden])
+    rows = np.flatnonzero(hidden & spared)
+    inputs = np.sort(rows[np.unique(groups[rows], return_index=True)[1]])
+    return [Fold(np.flatnonzero(hidden), inputs)] if len(inputs) else []

@@ -1,0 +1,243 @@
+"""A labelled pool made searchable: from texts to their label prior and their candidates, grouped by label."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rdes.classify import prior
+from rdes.classify.folds import FEWEST_EXAMPLES, Fold, spared_fold, stratified_folds
+from rdes.classify.prior import PriorEnsemble
+from rdes.duplicates import near_duplicate_groups
+from rdes.errors import InputError
+from rdes.examples import Pool, flatten
+from rdes.limits import check_labels
+from rdes.progress import SILENT, Observer
+from rdes.retrieval.candidates import Candidates, closest_in_groups
+from rdes.retrieval.encoder import SMALL, Encoder, encoder_for
+from rdes.retrieval.index import Comparison, Index, IndexConfig, one_blas_thread
+from rdes.retrieval.vectors import Vectors
+from rdes.settings import Settings
+from rdes.validation import Checked
+
+log = logging.getLogger(__name__)
+
+FEWEST_LABELS = 5
+"""A candidate list has this many labels, or k if that is more."""
+TUNING_FOLDS = 8
+
+
+class LabelConfig(Checked):
+    """All that a label index depends on, besides its pool and the index of its texts."""
+
+    rank_by_prior: bool
+    descriptions: dict[str, str]
+    k: int
+    seed: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> "LabelConfig":
+        """The paper's preset ranks labels by their closest example."""
+        by_prior = settings.preset == "default"
+        return cls(rank_by_prior=by_prior, descriptions=settings.descriptions, k=settings.k, seed=settings.seed)
+
+    def label_texts(self, labels: Sequence[str]) -> list[str]:
+        """Each label's name in words, with its description."""
+        words = (re.sub(r"[_/]+|(?<=[a-z])(?=[A-Z])", " ", label) for label in labels)
+        return [f"{name} {self.descriptions.get(label, '')}" for name, label in zip(words, labels, strict=True)]
+
+
+@dataclass(frozen=True)
+class LabelCandidates(Candidates):
+    """Candidates whose groups are labels. They hold the k closest of all when labels are ranked by similarity."""
+
+    groups: np.ndarray
+    log_prior: np.ndarray
+    """(n, labels)"""
+    known: np.ndarray
+    """(n,): whether the text itself is in the pool, which then settles its label"""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Pool rows as inputs, each seen as if its fold were not in the pool. Training and tuning use nothing else."""
+
+    inputs: LabelCandidates
+    truth: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "HeldOut":
+        return HeldOut(self.inputs[rows], self.truth[rows])
+
+
+@dataclass(frozen=True)
+class LabelIndex:
+    """A pool, the index of its texts, and the label prior that was fitted on them."""
+
+    config: LabelConfig
+    pool: Pool
+    index: Index
+    prior: PriorEnsemble
+    weights: np.ndarray
+    """The weight of each member of the prior."""
+    calibrated: bool
+    """Whether `weights` were fitted on held-out rows."""
+    spared: frozenset[str] = frozenset()
+    """The ids of the examples that a tuned encoder was kept from, so that they can be held out."""
+
+    @property
+    def labels(self) -> list[str]:
+        """The labels, sorted."""
+        return self.pool.labels
+
+    @property
+    def y(self) -> np.ndarray:
+        """Each pool row's place in `labels`."""
+        return self.pool.y
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Label i has the rows from bounds[i] up to bounds[i + 1]."""
+        return np.searchsorted(self.y, np.arange(len(self.labels) + 1))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should know about the pool, in sentences."""
+        notes = []
+        if conflicts := self.pool.conflicts:
+            texts = "1 text came" if conflicts == 1 else f"{conflicts:,} texts came"
+            notes.append(f"{texts} with more than one label. The commonest label was kept, and in a tie the latest.")
+        if not self.calibrated:
+            few_rows = np.median(np.bincount(self.y)[self.y]) < FEWEST_EXAMPLES
+            counting = "" if few_rows else " once near-duplicates count as one"
+            notes.append(
+                f"With fewer than {FEWEST_EXAMPLES} distinct examples a label{counting}, calibration was skipped, "
+                "so confidences are rough."
+            )
+        return tuple(notes)
+
+    def look_up(self, texts: Sequence[str], vectors: Vectors | None = None) -> LabelCandidates:
+        """Each text's prior and candidates. `vectors` are `index.vectors_of(texts)`, if those are at hand."""
+        queries = self.index.vectors_of(texts) if vectors is None else vectors
+        objects, parts = np.array(texts, object), []
+        with one_blas_thread():
+            for found in self.index.compare(queries):
+                nearest = self._nearest(found)
+                log_prior = prior.log_prior(self.prior.scores(found.queries, nearest), self.weights)
+                parts.append(self._candidates(objects[found.rows], found, nearest, log_prior))
+        return LabelCandidates.concatenate(parts)
+
+    def ranked_by_similarity(self) -> "LabelIndex":
+        """The same index with no help from the prior in its candidate lists."""
+        return replace(self, config=self.config.model_copy(update={"rank_by_prior": False}))
+
+    def with_pool(self, pool: Pool) -> tuple["LabelIndex", HeldOut | None]:
+        """The index of `pool`, fitted and calibrated afresh, and its held-out rows if it can spare any.
+
+        Nothing of a removed example stays, not even its terms. Only new texts go through the encoder, unless that
+        was tuned on a removed one.
+        """
+        check_label_pool(pool)
+        groups = near_duplicate_groups(pool.inputs, pool.outputs)
+        if not self.index.encoder.tuned:
+            folds = stratified_folds(groups, pool.y, self.config.seed)
+            return _fit(self.config, pool, self.index.with_texts(pool.inputs), folds)
+        if any(pool.row_of(text) is None for text in self.pool.inputs):
+            log.info("Tuning the encoder afresh, without the removed examples.")
+            return _tune_and_fit(self.config, pool, self.index.config, groups)
+        spared = np.array([example.id in self.spared for example in pool.examples])
+        fitted, held_out = _fit(
+            self.config, pool, self.index.with_texts(pool.inputs), spared_fold(groups, pool.y, spared)
+        )
+        if held_out is None:  # the encoder has met every row, so the weights cannot be fitted again
+            fitted = replace(fitted, weights=self.weights, calibrated=self.calibrated)
+        return replace(fitted, spared=self.spared), held_out
+
+    def _nearest(self, found: Comparison) -> np.ndarray:
+        """(queries, labels): the similarity of each label's closest example."""
+        return np.maximum.reduceat(found.similarity, self.bounds[:-1], axis=1)
+
+    def _candidates(
+        self, texts: np.ndarray, found: Comparison, nearest: np.ndarray, log_prior: np.ndarray
+    ) -> LabelCandidates:
+        k = self.config.k
+        ranking = np.where(np.isfinite(nearest), log_prior, -np.inf) if self.config.rank_by_prior else nearest
+        best_labels = np.argsort(-ranking, axis=1, kind="stable")[:, : max(k, FEWEST_LABELS)]
+        rows, similarity = closest_in_groups(found.similarity, self.bounds, best_labels, k)
+        known = np.zeros(len(texts), bool)
+        return LabelCandidates(texts, rows, similarity, np.repeat(best_labels, k, axis=1), log_prior, known)
+
+
+def check_label_pool(pool: Pool) -> None:
+    """Refuse a pool whose outputs cannot serve as labels."""
+    check_labels(pool.labels)
+    if len(pool.labels) < 2:
+        found = "All examples have the same label" if pool.labels else "There are no examples"
+        merged = ", once each repeated text has its commonest one" if pool.conflicts else ""
+        raise InputError(f"{found}{merged}. A classifier needs at least two labels.")
+    if len({flatten(label) for label in pool.labels}) < len(pool.labels):
+        raise InputError("Two labels differ only in their spaces or line breaks. Spell each label one way.")
+
+
+def build_label_index(pool: Pool, settings: Settings, observer: Observer = SILENT) -> tuple[LabelIndex, HeldOut | None]:
+    """The index of the whole pool, and its held-out rows unless it is too small to spare any."""
+    check_label_pool(pool)
+    config, index_config = LabelConfig.of(settings), IndexConfig.of(settings)
+    if unknown := set(config.descriptions) - set(pool.labels):
+        log.warning(f"{len(unknown)} descriptions are unused, since no example has their label. Check their spelling.")
+    groups = near_duplicate_groups(pool.inputs, pool.outputs)
+    name = encoder_for(index_config.encoder, pool.inputs)
+    if index_config.encoder == "auto" and name == SMALL:
+        return _tune_and_fit(config, pool, index_config, groups, observer)
+    index = Index.build(pool.inputs, index_config, observer, Encoder(name))
+    return _fit(config, pool, index, stratified_folds(groups, pool.y, config.seed), observer)
+
+
+def _tune_and_fit(
+    config: LabelConfig, pool: Pool, index_config: IndexConfig, groups: np.ndarray, observer: Observer = SILENT
+) -> tuple[LabelIndex, HeldOut | None]:
+    """A tuned encoder must not have seen the held-out rows. So it has a single, smaller fold, and learns the rest."""
+    from rdes.retrieval.tuning import tune
+
+    encoder, spared = Encoder(SMALL), frozenset[str]()
+    if folds := stratified_folds(groups, pool.y, config.seed, TUNING_FOLDS)[:1]:
+        rows = np.delete(np.arange(len(pool)), folds[0].hidden)
+        encoder = tune(SMALL, [pool.inputs[row] for row in rows], pool.y[rows], config.seed, observer)
+        spared = frozenset(pool[row].id for row in folds[0].hidden)
+    fitted, held_out = _fit(config, pool, Index.build(pool.inputs, index_config, observer, encoder), folds, observer)
+    return replace(fitted, spared=spared), held_out
+
+
+def _fit(
+    config: LabelConfig, pool: Pool, index: Index, folds: list[Fold], observer: Observer = SILENT
+) -> tuple[LabelIndex, HeldOut | None]:
+    observer.phase("Fitting the label prior", len(folds) + 1)
+    names = index.vectors_of(config.label_texts(pool.labels))
+    members = PriorEnsemble.fit(index.vectors, pool.y, names, config.seed)
+    fitted = LabelIndex(config, pool, index, members, prior.DEFAULT_WEIGHTS, calibrated=False)
+    observer.advance(1)
+    if not folds:
+        return fitted, None
+
+    queries, scores = [], []
+    for fold in folds:
+        rows = np.delete(np.arange(len(pool)), fold.hidden)
+        rest, own = index.vectors[rows], index.vectors[fold.inputs]
+        members = PriorEnsemble.fit(rest, pool.y[rows], names, config.seed)
+        queries.append(Vectors(index.lexicon.as_if_new(own.sparse, rest.sparse), own.dense))
+        compared = index.compare(queries[-1], fold.hidden)
+        scores.append(np.concatenate([members.scores(found.queries, fitted._nearest(found)) for found in compared]))
+        observer.advance(1)
+    truth = pool.y[np.concatenate([fold.inputs for fold in folds])]
+    fitted = replace(fitted, weights=prior.calibrate(np.concatenate(scores), truth), calibrated=True)
+    texts, parts = np.array(pool.inputs, object), []
+    for fold, own, own_scores in zip(folds, queries, scores, strict=True):
+        for found in index.compare(own, fold.hidden):
+            log_prior = prior.log_prior(own_scores[found.rows], fitted.weights)
+            parts.append(fitted._candidates(texts[fold.inputs][found.rows], found, fitted._nearest(found), log_prior))
+    return fitted, HeldOut(LabelCandidates.concatenate(parts), truth)

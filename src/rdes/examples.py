@@ -1,0 +1,159 @@
+"""The examples that demonstrations are drawn from, for any kind of task."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from rdes.errors import InputError
+from rdes.limits import check_rows
+
+Source = Literal["fit", "added"]
+
+_SENTENCE_MARKS = r"""\s.,!?;:"'‘’“”„«»¿¡。、،؟।"""
+_MARKS_OUTSIDE_NUMBERS = re.compile(rf"(\d(?:[.,: ]\d|\d)*)|[{_SENTENCE_MARKS}]")
+
+
+def flatten(text: str) -> str:
+    """The text on one line, as a prompt shows it."""
+    return " ".join(text.split())
+
+
+def fold(text: str) -> str:
+    """The text without differences of case or of Unicode spelling."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def example_id(text: str, fold_case: bool) -> str:
+    """Equal for texts that differ only in their spacing or, with `fold_case`, in their case."""
+    identity = flatten(fold(text) if fold_case else text)
+    return hashlib.sha256(identity.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+
+
+def _wording(text: str) -> str:
+    """Equal for texts that differ only in case, spacing or sentence punctuation. "1.5" is not "15"."""
+    folded = flatten(fold(text))
+    return _MARKS_OUTSIDE_NUMBERS.sub(r"\1", folded) or folded
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """An input with its right output."""
+
+    id: str
+    """The `example_id` of the input."""
+    input: str
+    output: str
+    source: Source = "fit"
+    weight: int = 1
+    """The rows that gave this input this output."""
+    dissent: int = 0
+    """The rows that gave it another."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One example for each distinct input. Rows are sorted by output, so that a label's rows are one slice."""
+
+    examples: tuple[Example, ...]
+    fold_case: bool
+    """Whether inputs that differ only in their case are the same input."""
+
+    @classmethod
+    def of(cls, inputs: Sequence[str], outputs: Sequence[str], *, fold_case: bool) -> "Pool":
+        """Repeats of an input merge. Its commonest output wins, and a tie goes to the latest."""
+        check_rows(len(inputs))
+        rows = zip(inputs, outputs, strict=True)
+        return cls._merged((Example(example_id(text, fold_case), text, output) for text, output in rows), fold_case)
+
+    @classmethod
+    def _merged(cls, examples: Iterable[Example], fold_case: bool) -> "Pool":
+        repeats: dict[str, list[Example]] = {}
+        for example in examples:
+            repeats.setdefault(example.id, []).append(example)
+        check_rows(len(repeats))
+        return cls(tuple(sorted(map(_majority, repeats.values()), key=lambda example: example.output)), fold_case)
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __getitem__(self, row: int) -> Example:
+        return self.examples[row]
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """Each row's input."""
+        return [example.input for example in self.examples]
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        """Each row's output."""
+        return [example.output for example in self.examples]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The distinct outputs, sorted."""
+        return sorted(set(self.outputs))
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        """Each row's place in `labels`. Shape (rows,)."""
+        place = {label: i for i, label in enumerate(self.labels)}
+        return np.array([place[output] for output in self.outputs], np.int64)
+
+    @property
+    def conflicts(self) -> int:
+        """How many inputs came with several outputs."""
+        return sum(example.dissent > 0 for example in self.examples)
+
+    @cached_property
+    def _row_of_id(self) -> dict[str, int]:
+        return {example.id: row for row, example in enumerate(self.examples)}
+
+    def row_of(self, text: str) -> int | None:
+        """The row whose input this is, if there is one."""
+        return self._row_of_id.get(example_id(text, self.fold_case))
+
+    def corrected(self, inputs: Sequence[str], outputs: Sequence[str]) -> tuple["Pool", int]:
+        """The pool with these examples, and how many known inputs they gave another output. The latest wins."""
+        added = {}
+        for text, output in zip(inputs, outputs, strict=True):
+            example = Example(example_id(text, self.fold_case), text, output, "added")
+            added[example.id] = example
+        kept, replaced = [], set()
+        for example in self.examples:
+            if example.id not in added:
+                kept.append(example)
+            elif example.output == added[example.id].output:
+                kept.append(replace(example, dissent=0))
+            else:
+                replaced.add(example.id)
+        return self._merged([*kept, *added.values()], self.fold_case), len(replaced)
+
+    def without(self, texts: Sequence[str]) -> tuple["Pool", int]:
+        """The pool without these inputs, and how many examples went.
+
+        Copies that differ only in case, spacing or sentence punctuation go too.
+        """
+        unwanted, wordings = set(map(_wording, texts)), [_wording(text) for text in self.inputs]
+        if missing := unwanted.difference(wordings):
+            raise InputError(f"{len(missing)} of these texts are not in the pool, so nothing was removed.")
+        kept = [example for example, wording in zip(self.examples, wordings, strict=True) if wording not in unwanted]
+        return self._merged(kept, self.fold_case), len(self) - len(kept)
+
+
+def _majority(repeats: list[Example]) -> Example:
+    if len(repeats) == 1:
+        return repeats[0]
+    votes: Counter[str] = Counter()
+    for example in repeats:
+        votes[example.output] += example.weight
+    winner = max(reversed(repeats), key=lambda example: votes[example.output])
+    rows = sum(example.weight + example.dissent for example in repeats)
+    return replace(winner, weight=votes[winner.output], dissent=rows - votes[winner.output])
