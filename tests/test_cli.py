@@ -372,3 +372,9 @@ def test_an_option_with_two_values_is_wrong_usage(options, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["fit", "in.csv", "--out", "m", "--out", "m", *options.split()])
     assert re.search(f"argument {options.split()[0]}: .*given twice", capsys.readouterr().err)
+
+
+def test_select_prints_any_text_in_an_ascii_locale(rdes, monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii", write_through=True))
+    assert main(["select", "model", "café 字", "--json"]) == 0
+    assert "café 字" in json.loads(written.getvalue())["prompt"]

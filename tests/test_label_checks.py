@@ -80,6 +80,7 @@ def test_random_sets_of_tags_are_refused():
     [
         (["Refund", "refund"], "Examples 1 and 2"),
         (["refund ", "refund"], "Examples 1 and 2"),
+        (["refund.", "refund"], "Examples 1 and 2"),
         (["07", "70", "7"], "Examples 1 and 3"),
         (["250", "250.00"], "Examples 1 and 2"),
         (["x", "NULL"], "Example 2: NULL"),

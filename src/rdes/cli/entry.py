@@ -1,6 +1,7 @@
 """Run a command, and turn its failures into one line and an exit code. The slow imports wait until they are needed."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -31,6 +32,8 @@ def _run(arguments: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `rdes` with these arguments, or the process's own, and return its exit code."""
     arguments = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale's encoding may lack characters of the texts
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     log, handler = logging.getLogger("rdes"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -56,6 +56,16 @@ class Wanted:
         texts, labels = self.given.texts or self.remembered.texts, self.given.labels or self.remembered.labels
         return {fold(name) for name in (*texts, *labels)}
 
+    @property
+    def named_by_user(self) -> set[str]:
+        """The folded names that the user gave for this very table."""
+        return {fold(name) for name in (*self.given.texts, *self.given.labels)}
+
+    @property
+    def known(self) -> set[str]:
+        """Every folded name that could be a wanted column's."""
+        return self.expected | TEXT_NAMES | self.label_names
+
     def could_be_in(self, header: Sequence[str]) -> bool:
         """Whether the header has a name for the texts and, if labels are read, one for them."""
         names = set(map(fold, header))

@@ -77,9 +77,12 @@ def find_header(head: Iterable[Record], wanted: Wanted) -> Header | None:
 
     def could_be_header(row: int) -> bool:
         """Common names may be mere values, such as a label "question", so the rows above must look like a title."""
-        if not names[row] & expected and any(scores[above] and sizes[above] >= sizes[row] for above in range(row)):
+        if names[row] & wanted.named_by_user:
+            return True
+        if any(scores[above] and sizes[above] >= sizes[row] for above in range(row)):
             return False
-        return scores[row] != 1 or sizes[row] == 1 == max(sizes[: row + 1]) or max(sizes[:row], default=0) < sizes[row]
+        known = names[row] & wanted.known
+        return len(known) != 1 or sizes[row] == 1 == max(sizes[: row + 1]) or max(sizes[:row], default=0) < sizes[row]
 
     best = max(filter(could_be_header, range(len(scores))), key=scores.__getitem__)
     if not scores[best]:
@@ -94,8 +97,9 @@ def check_header(head: Iterable[Record], header: Header, source: Source, wanted:
     """Say that the rows above the header are left out. Refuse where they or the header could just as well be data."""
     above = [line for line, cells in head if line < header.line and filled(cells)]
     names = [header.cells[position].strip() for position in filled(header.cells)]
-    named_by_user = not set(header.names).isdisjoint(map(fold, wanted.given.texts))
-    could_be_a_text = len(names) == 1 or (source.suffix in LISTS and wanted.task is None and header.evidence[0] < 2)
+    named_by_user = not wanted.named_by_user.isdisjoint(header.names)
+    known = len(set(header.names) & wanted.known)
+    could_be_a_text = len(names) == 1 or (source.suffix in LISTS and wanted.task is None and known < 2)
     if above and could_be_a_text and not named_by_user:
         raise InputError(f"{source}: either line {above[0]} or line {header.line} could be the header. {ADVICE}")
     if above:
@@ -113,13 +117,12 @@ def _is_one_word(name: str) -> bool:
 
 def column_names(cells: Sequence[str], used: Collection[int], source: Source, wanted: Wanted) -> dict[int, str]:
     """Distinct names by position, for every column that has a name or is among the `used` ones."""
-    needed = TEXT_NAMES | wanted.label_names | wanted.expected
     given = {position: cells[position].strip() for position in filled(cells)}
     names: dict[int, str] = {}
     for position in sorted({*given, *used}):
         name = given.get(position, f"column_{position + 1}")
         if name in names.values():
-            if fold(name) in needed:
+            if fold(name) in wanted.known:
                 raise InputError(f'{source} has two columns named "{one_line(name)}". Rename one of them.')
             taken = {*given.values(), *names.values()}
             name = next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)

@@ -67,7 +67,7 @@ def _only_fitting(
     fitting = [(sheet, header) for sheet, header in with_rows if wanted.could_be_in(header.cells)] or with_rows
     sheet, header = fitting[0]
     if len(fitting) > 1 or rows[sheet.name] < max(rows.values()):
-        listing = ", ".join(f'"{other.name}" ({rows[other.name]:,} rows)' for other, _ in with_rows)
+        listing = ", ".join(f'"{other.name}" (rows: {rows[other.name]:,})' for other, _ in with_rows)
         raise InputError(
             f"{source} has several sheets that could be meant: {one_line(listing, 600)}. Choose one with --sheet."
         )

@@ -127,10 +127,10 @@ def _warn_of_slips(names: dict[int, str]) -> None:
         first_examples.setdefault(label, number)
     spellings: dict[str, list[int]] = {}
     for label, number in first_examples.items():
-        spellings.setdefault(re.sub(r"^0*(\d+)(\.0+)?$", r"\1", fold(label)), []).append(number)
+        spellings.setdefault(re.sub(r"^0*(\d+)(\.0+)?$", r"\1", fold(label).removesuffix(".")), []).append(number)
     if alike := [" and ".join(map(str, numbers)) for numbers in spellings.values() if len(numbers) > 1]:
         log.warning(
-            "Examples %s: the labels differ only in case, width, spacing or zeros, and are kept apart. "
+            "Examples %s: the labels differ only in case, width, spacing, zeros or a full stop, and are kept apart. "
             "If they mean the same, spell them alike.",
             one_line("; ".join(alike)),
         )

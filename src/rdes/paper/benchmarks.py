@@ -87,7 +87,7 @@ def read_pin(path: Path) -> Pin:
 def load_benchmark(pin: Path) -> dict[str, LabelledTexts]:
     """Fetch, verify and read every split that the pin file lists."""
     benchmark = read_pin(pin)
-    splits = {split: _split(benchmark, file) for split, file in benchmark.splits.items()}
+    splits: dict[str, LabelledTexts] = {split: _split(benchmark, file) for split, file in benchmark.splits.items()}
     if benchmark.drop_seen:
         seen = set(map(text_hash, splits["pool"].texts))
         splits["test"] = splits["test"].where(text_hash(text) not in seen for text in splits["test"].texts)

@@ -300,7 +300,7 @@ def test_unknown_word_above_one_column_is_a_header_and_the_doubt_is_named(read, 
 @pytest.mark.parametrize("first", [[["text"], ["a"]], [["Text", "id"], *[["a", 1]] * 3], [["notes"], *[["a"]] * 3]])
 def test_sheets_that_could_each_be_meant_are_listed_and_one_can_be_chosen(tmp_path, first):
     path = workbook(tmp_path / "in.xlsx", Jan=first, Feb=[["text"], ["b"], ["c"]])
-    with pytest.raises(InputError, match=r'"Jan" \(\d rows\), "Feb" \(2 rows\).*--sheet'):
+    with pytest.raises(InputError, match=r'"Jan" \(rows: \d\), "Feb" \(rows: 2\).*--sheet'):
         table(path)
     assert table(path, sheet="feb") == [["text"], ["b"], ["c"]]
     with pytest.raises(InputError, match=r'no sheet "Mar"\. Its sheets are: Jan, Feb'):
@@ -366,3 +366,10 @@ def test_stdin_and_named_pipes_are_read(tmp_path, monkeypatch, suffix):
     os.mkfifo(pipe := tmp_path / f"pipe.{suffix}")
     threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
     assert table(pipe) == CLEAN
+
+
+@pytest.mark.parametrize("header", ["message,kind", "complaint,kind"])
+def test_value_that_is_spelt_like_a_models_column_is_not_the_header(tmp_path, header):
+    (tmp_path / "in.csv").write_text(f"{header}\na,bug\nb,question\nc,bug\n")
+    (frame,) = read_chunks(tmp_path / "in.csv", wanted=Wanted(remembered=Columns(["question"])))
+    assert (",".join(frame.columns), len(frame)) == (header, 3)
