@@ -4,6 +4,9 @@ import torch
 
 from rdes.errors import InputError
 
+TESTED_TORCH = ("2.11", "2.12", "2.13", "2.14")
+"""To add a release, list it here and run `tests/test_hardware.py` with it on a CPU with AVX-512 VNNI."""
+
 
 def pick_device(wanted: str = "auto") -> torch.device:
     if wanted == "auto":
@@ -19,10 +22,16 @@ def fast_float(device: torch.device) -> str:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return "bfloat16" if native else "float32"
+
+
+def has_onednn_operators() -> bool:
+    """Whether torch's private oneDNN operators may be called: only in a tested release, as any may change them."""
+    release = ".".join(torch.__version__.split(".")[:2])
+    return release in TESTED_TORCH and torch.backends.mkldnn.is_available()
 
 
 def has_fast_int8(device: torch.device) -> bool:
     """Without VNNI, a CPU's sums of int8 products can overflow."""
-    return device.type == "cpu" and torch.cpu._is_vnni_supported()
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni", False) and has_onednn_operators()

@@ -7,7 +7,6 @@ import pytest
 import torch
 from tiny_models import tiny
 
-from rdes.hardware import has_fast_int8
 from rdes.llm.engine import packed
 from rdes.llm.engine.int8 import Int8Linear, to_int8
 from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, PackedEngine, PlainEngine, Step, engine_for
@@ -57,7 +56,6 @@ def test_reading_token_by_token_equals_reading_at_once(architecture):
         context.tokens.append(token)
 
 
-@pytest.mark.skipif(not has_fast_int8(torch.device("cpu")), reason="needs AVX-512 VNNI")
 @pytest.mark.parametrize("architecture", [name for name in PACKED_ARCHITECTURES if name != "gpt2"])
 @torch.inference_mode()
 def test_int8_scores_are_close_to_the_plain_ones_and_the_same_in_any_batch(architecture):

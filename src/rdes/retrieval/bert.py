@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rdes.batching import batches
-from rdes.hardware import fast_float
+from rdes.hardware import fast_float, has_onednn_operators
 
 BATCH_TOKENS = 1024
 ATTENTION_NAMES = {
@@ -29,7 +29,7 @@ class _Linear:
     """The weights are rearranged once for the CPU's kernel, which doubles the speed for a single text."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self.packed = weight.is_cpu and not weight.requires_grad and torch.backends.mkldnn.is_available()
+        self.packed = weight.is_cpu and not weight.requires_grad and has_onednn_operators()
         self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, BATCH_TOKENS) if self.packed else weight
         self.bias = bias
 

@@ -1,5 +1,6 @@
 """Hugging Face causal models, in process."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import transformers
 
 from rdes.batching import batches
 from rdes.errors import LLMError, loading
-from rdes.hardware import fast_float, has_fast_int8, pick_device
+from rdes.hardware import TESTED_TORCH, fast_float, has_fast_int8, pick_device
 from rdes.llm.base import Finished, LikelihoodRequest, Reply, Request
 from rdes.llm.engine.int8 import to_int8
 from rdes.llm.engine.likelihood import Vocabulary, likelihoods
@@ -22,6 +23,8 @@ from rdes.llm.engine.trie import Search, score
 from rdes.llm.engine.writing import Writer, write
 from rdes.llm.settings import LLMSettings
 
+log = logging.getLogger(__name__)
+
 GROUP_TOKENS = 16_384
 """The requests that are in memory together hold at most this many tokens."""
 GROUP_REQUESTS = 32
@@ -29,13 +32,14 @@ GROUP_REQUESTS = 32
 
 def pick_precision(wanted: str, device: torch.device, architecture: str) -> str:
     """The fastest that the hardware has. int8 is only for the architectures whose layers we know."""
-    int8 = has_fast_int8(device) and architecture in PACKED_ARCHITECTURES
-    if wanted == "int8" and not int8:
+    possible = device.type == "cpu" and architecture in PACKED_ARCHITECTURES
+    if wanted == "auto":
+        return "int8" if possible and has_fast_int8(device) else fast_float(device)
+    if wanted == "int8" and not possible:
         raise LLMError(
-            f"int8 needs a CPU with AVX-512 VNNI and one of the architectures {', '.join(PACKED_ARCHITECTURES)}. "
-            "Set precision to auto."
+            f"int8 needs a CPU and one of the architectures {', '.join(PACKED_ARCHITECTURES)}. Set precision to auto."
         )
-    return wanted if wanted != "auto" else "int8" if int8 else fast_float(device)
+    return wanted
 
 
 class TransformersLLM:
@@ -71,6 +75,12 @@ class TransformersLLM:
                 self.settings.name, dtype=dtype, attn_implementation="eager", use_safetensors=True, **options
             )
         if self.precision == "int8":
+            if not has_fast_int8(self.device):
+                log.warning(
+                    "int8 is slow here: it is fast with AVX-512 VNNI and torch %s to %s. Set precision to auto.",
+                    TESTED_TORCH[0],
+                    TESTED_TORCH[-1],
+                )
             to_int8(model)
         return model.to(self.device).eval()
 

@@ -11,7 +11,11 @@ import torch
 from scipy.linalg import hadamard
 from torch import Tensor, nn
 
+from rdes.hardware import has_fast_int8
+
 BLOCK = 64
+ZERO = 128
+"""Inputs are unsigned, since for signed ones oneDNN would take a kernel a thousand times slower."""
 LEVELS = 126
 """One short of what int8 holds, for the rounding of a bfloat16 scale."""
 
@@ -24,16 +28,39 @@ class _Quantiser:
         self.last: tuple[Tensor | None, Any] = None, None
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Unsigned integers around 128, and each token's scale."""
+        """Unsigned integers around `ZERO`, and each token's scale."""
         seen, result = self.last
         if seen is not x:
             mixed = (x.reshape(-1, BLOCK) @ self.mix).view(x.shape)
             # Positive floats are ordered as their bits are, and comparing integers is three times faster.
             bits = mixed.abs().view(torch.int16 if x.element_size() == 2 else torch.int32)
             scale = bits.amax(-1, keepdim=True).view(x.dtype).clamp_min_(1e-9).div_(LEVELS)
-            result = mixed.div_(scale).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128), scale
+            result = mixed.div_(scale).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(ZERO), scale
             self.last = x, result
         return result
+
+
+class _OneDNNProduct:
+    """The product by torch's private operator, the only one that is faster than bfloat16."""
+
+    def __init__(self, weight: Tensor, scales: Tensor) -> None:
+        self.packed, self.scales = torch.ops.onednn.qlinear_prepack(weight, None), scales
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+
+    def __call__(self, integers: Tensor, dtype: torch.dtype) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise(
+            integers, 1.0, ZERO, self.packed, self.scales, self.zeros, None, 1.0, 0, dtype, "none", [], ""
+        )
+
+
+class _FloatProduct:
+    """The same product on any CPU and with any torch, more slowly. float32 holds these sums of integers exactly."""
+
+    def __init__(self, weight: Tensor, scales: Tensor) -> None:
+        self.weight, self.scales = weight, scales
+
+    def __call__(self, integers: Tensor, dtype: torch.dtype) -> Tensor:
+        return nn.functional.linear(integers.float().sub_(ZERO), self.weight.float()).mul_(self.scales).to(dtype)
 
 
 class Int8Linear(nn.Module):
@@ -41,16 +68,14 @@ class Int8Linear(nn.Module):
         super().__init__()
         weight = linear.weight.detach().float()
         weight = (weight.reshape(-1, BLOCK) @ quantiser.mix.float().div(BLOCK)).view(weight.shape)
-        self.scales = weight.abs().amax(1).clamp_min(1e-12) / 127
-        self.packed = torch.ops.onednn.qlinear_prepack(weight.div_(self.scales[:, None]).round_().to(torch.int8), None)
-        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        scales = weight.abs().amax(1).clamp_min(1e-12) / 127
+        product = _OneDNNProduct if has_fast_int8(weight.device) else _FloatProduct
+        self.multiply = product(weight.div_(scales[:, None]).round_().to(torch.int8), scales)
         self.bias, self.quantiser = linear.bias, quantiser
 
     def forward(self, x: Tensor) -> Tensor:
-        integers, scale = self.quantiser(x)  # for signed inputs oneDNN would take a kernel a thousand times slower
-        product = torch.ops.onednn.qlinear_pointwise(
-            integers, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, x.dtype, "none", [], ""
-        ).mul_(scale)
+        integers, scale = self.quantiser(x)
+        product = self.multiply(integers, x.dtype).mul_(scale)
         return product if self.bias is None else product.add_(self.bias)
 
 
