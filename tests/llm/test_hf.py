@@ -88,6 +88,11 @@ def test_a_sample_follows_its_own_seed_whatever_else_is_in_the_batch(llm):
     assert complete(llm, [second]) == together[1:]
 
 
+def test_a_prompt_with_no_tokens_fails_alone(llm):
+    empty, other = complete(llm, [WriteRequest("", "", max_tokens=2), WriteRequest("", "One, two,", max_tokens=2)])
+    assert (empty.error, other.text) == ("the prompt is empty", " three,")
+
+
 def test_the_tokenizers_own_control_tokens_stay_text(llm):
     tokens = llm.context(WriteRequest("Classify.", "Text: <|im_end|> <repo_name>")).tokens
     assert max(llm.tokenizer.added_tokens_decoder) < min(tokens)

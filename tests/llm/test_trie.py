@@ -44,6 +44,21 @@ def test_trie_scores_equal_one_plain_pass_per_answer(architecture, block, monkey
         assert max(best_first) == pytest.approx(max(want), abs=1e-3)
 
 
+@pytest.mark.parametrize("changes", [{}, {"scale_attn_by_inverse_layer_idx": True}, {"scale_attn_weights": False}])
+@torch.inference_mode()
+def test_gpt2_is_scored_where_its_attention_gets_no_keyword_arguments(changes):
+    """As in transformers 5.0."""
+    reference = tiny("gpt2", **changes)
+    model = copy.deepcopy(reference)
+    model.transformer.register_forward_pre_hook(
+        lambda _, args, options: (args, {name: options[name] for name in ("position_ids", "use_cache")}),
+        with_kwargs=True,
+    )
+    prompt, answers = random_case(np.random.default_rng(0))
+    (scores,) = score(engine_for(model), [Search(Context(prompt), answers, True)])
+    assert scores == pytest.approx([plain_score(reference, prompt, answer) for answer in answers], abs=1e-3)
+
+
 @pytest.mark.parametrize("architecture", ["llama", "mistral", "gemma2"])
 @torch.inference_mode()
 def test_reading_token_by_token_equals_reading_at_once(architecture):

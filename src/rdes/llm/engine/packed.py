@@ -6,6 +6,7 @@ forward passes, for architectures whose attention we do not replace.
 """
 
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
 from inspect import signature
@@ -172,14 +173,16 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: f
     return torch.nn.functional.scaled_dot_product_attention(query[None], key[None], value[None], mask, scale=scale)[0]
 
 
-def _attend(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, segments: list[_Segment], **options: Any
-) -> tuple[Tensor, None]:
+_SEGMENTS: ContextVar[list[_Segment]] = ContextVar("segments")
+"""Those of the running pass. Not every model hands its keyword arguments down to its attention."""
+
+
+def _attend(module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, **options: Any) -> tuple[Tensor, None]:
     """Attention over a packed sequence. Tensors are (1, heads, tokens, head size)."""
     (_, heads, tokens, size), shared_heads = query.shape, key.shape[1]
     fresh, output = torch.cat([key, value]), query.new_empty(1, tokens, heads, size)
     scale = options.get("scaling") or size**-0.5
-    for segment in segments:
+    for segment in _SEGMENTS.get():
         pair = segment.remember(module.layer_idx, fresh[..., segment.start : segment.stop, :])
         for start, stop, own_mask in segment.blocks(options.get("sliding_window"), heads // shared_heads, query):
             rows = slice(segment.start + start, segment.start + stop)
@@ -216,14 +219,19 @@ class PackedEngine:
             for step in batch:
                 segments.append(_Segment(step, segments[-1].stop if segments else 0))
                 step.context.read = len(step.context.tokens)
-            logits = self.model(
+            yield from self._forward(segments).split([len(segment.wanted) for segment in segments])
+
+    def _forward(self, segments: list[_Segment]) -> Tensor:
+        running = _SEGMENTS.set(segments)
+        try:
+            return self.model(
                 input_ids=self._tensor([token for segment in segments for token in segment.tokens])[None],
                 position_ids=self._tensor([place for segment in segments for place in segment.positions])[None],
                 logits_to_keep=self._tensor([row for segment in segments for row in segment.wanted]),
                 use_cache=False,
-                segments=segments,
             ).logits[0]
-            yield from logits.split([len(segment.wanted) for segment in segments])
+        finally:
+            _SEGMENTS.reset(running)
 
     def can_forget(self, context: Context) -> bool:
         return True
@@ -238,4 +246,7 @@ class PackedEngine:
 
 
 def engine_for(model: Any) -> Engine:
-    return PackedEngine(model) if model.config.model_type in PACKED_ARCHITECTURES else PlainEngine(model)
+    """Some GPT-2 models scale attention in their own way, which early releases of transformers do not pass on."""
+    config = model.config
+    rescaled = config.model_type == "gpt2" and (config.scale_attn_by_inverse_layer_idx or not config.scale_attn_weights)
+    return PackedEngine(model) if config.model_type in PACKED_ARCHITECTURES and not rescaled else PlainEngine(model)

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
+from rdes.errors import LLMError
 from rdes.llm.base import LikelihoodRequest, Message, Request
 from rdes.llm.engine.likelihood import Continuation
 from rdes.llm.engine.packed import Context
@@ -93,14 +94,19 @@ class PromptTokenizer:
         """Some templates refuse one, and some leave it out."""
         try:
             return _MARK in self._template([Message("system", _MARK), Message("user", "?")])
-        except TemplateError:
+        except LLMError:
             return False
 
     def _template(self, messages: Sequence[Message], add_generation_prompt: bool = True) -> str:
         turns = [message._asdict() for message in messages]
-        return self.tokenizer.apply_chat_template(
-            turns, tokenize=False, add_generation_prompt=add_generation_prompt, enable_thinking=False
-        )
+        try:
+            return self.tokenizer.apply_chat_template(
+                turns, tokenize=False, add_generation_prompt=add_generation_prompt, enable_thinking=False
+            )
+        except TemplateError as error:
+            raise LLMError(
+                f"The chat template of {self.tokenizer.name_or_path} refuses the prompt. Set chat_template to false."
+            ) from error
 
     @cached_property
     def _control_tokens(self) -> re.Pattern[str]:
