@@ -26,7 +26,7 @@ ATTENTION_NAMES = {
 
 
 class _Linear:
-    """The weights are rearranged once for the CPU's kernel, which doubles the speed for a single text."""
+    """The weights are rearranged once for the CPU's kernel, which makes a single text 1.5 times as fast."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self.packed = weight.is_cpu and not weight.requires_grad and has_onednn_operators()
