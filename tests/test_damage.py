@@ -99,9 +99,9 @@ def cut_copy(name, files, cut, folder):
 @pytest.mark.parametrize("cut", encoder.FILES)
 def test_a_damaged_download_of_the_encoder_says_how_to_renew_it(cut, tmp_path, monkeypatch):
     cut_copy(encoder.SMALL, encoder.FILES, cut, tmp_path)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda name, file: tmp_path / file)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda name, file, revision: tmp_path / file)
     with pytest.raises(RDESError, match=f"hf cache rm model/{encoder.SMALL}"):
-        encoder.packed_parts(encoder.SMALL)
+        encoder.packed_parts(encoder.SMALL, None)
 
 
 def test_damaged_weights_of_the_llm_are_named(tmp_path):

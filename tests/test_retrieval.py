@@ -99,5 +99,5 @@ def test_centroids_discount_the_direction_in_which_a_labels_own_examples_differ(
     rows = vectors(centres[y] + rng.normal(size=(400, 64)) + 6 * rng.normal(size=(400, 1)))
     few = slice(5 * labels)
     plain = normalize(np.eye(labels)[y[few]].T @ rows.dense[few]).T
-    adapted = prior._centroids(rows[few], y[few], vectors(centres))
+    adapted = prior._centroids(rows, y, np.arange(400)[few], vectors(centres))
     assert ((rows.dense @ adapted).argmax(1) == y).mean() > ((rows.dense @ plain).argmax(1) == y).mean() + 0.1

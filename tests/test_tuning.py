@@ -5,10 +5,10 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from scripted import EXAMPLE, ScriptedLLM, majority
+from scripted import EXAMPLE
 
-from rdes import RDESClassifier, RDESError
 from rdes.classify.index import build_label_index
+from rdes.classify.storage import load_label_index, save_label_index
 from rdes.examples import Pool
 from rdes.progress import SILENT
 from rdes.retrieval import encoder, tuning
@@ -33,7 +33,7 @@ def taught(monkeypatch):
 
 
 def fit(**options):
-    return RDESClassifier(ScriptedLLM(majority), budget=0, **options).fit(TEXTS, ["odd", "even", "third"] * 22)
+    return build_label_index(Pool.of(TEXTS, ["odd", "even", "third"] * 22, fold_case=True), Settings(**options))
 
 
 def test_tuning_learns_a_distinction_that_the_published_encoder_hardly_makes():
@@ -50,33 +50,37 @@ def test_tuning_learns_a_distinction_that_the_published_encoder_hardly_makes():
     assert nearest_neighbour_accuracy(tuned) > 0.97 > nearest_neighbour_accuracy(Encoder(SMALL)) + 0.05
 
 
-def test_held_out_rows_are_new_to_the_encoder(taught):
-    _, held_out = build_label_index(Pool.of(TEXTS, ["a", "b"] * 33, fold_case=True), Settings())
+def test_held_out_rows_are_new_to_the_encoder_even_after_the_pool_has_grown(taught, tmp_path):
+    index, held_out = fit()
     assert len(held_out) > 5
     assert sorted([*taught[0], *held_out.inputs.texts]) == sorted(TEXTS)
+    save_label_index(index, tmp_path)
+    _, again = load_label_index(tmp_path).with_pool(index.pool.corrected(EXAMPLE.texts[66:99], ["odd"] * 33)[0])
+    assert len(taught) == 1
+    assert sorted(again.inputs.texts) == sorted(held_out.inputs.texts)
 
 
 def test_a_named_encoder_stays_as_published(taught):
-    assert not fit(encoder=SMALL).model_.index.index.encoder.tuned
+    assert not fit(encoder=SMALL)[0].index.encoder.tuned
     assert not taught
 
 
-def test_a_tuned_model_is_the_same_refitted_saved_or_pickled(tmp_path):
-    model, new = fit(), EXAMPLE.texts[-20:]
-    model.save(tmp_path)
-    model.save(tmp_path)
-    for other in (fit(), RDESClassifier.load(tmp_path, llm=model.llm), pickle.loads(pickle.dumps(model))):
-        assert np.array_equal(other.predict_proba(new), model.predict_proba(new))
+def test_a_tuned_index_is_the_same_refitted_saved_or_pickled(tmp_path):
+    (index, _), new = fit(), EXAMPLE.texts[-20:]
+    save_label_index(index, tmp_path)
+    for other in (fit()[0], load_label_index(tmp_path), pickle.loads(pickle.dumps(index))):
+        assert np.array_equal(other.look_up(new).log_prior, index.look_up(new).log_prior)
     (tmp_path / "encoder.safetensors").unlink()
-    with pytest.raises(RDESError, match="is damaged"):
-        RDESClassifier.load(tmp_path, llm=model.llm)
+    with pytest.raises(FileNotFoundError):
+        load_label_index(tmp_path)
 
 
 def test_removing_an_example_tunes_afresh_without_it_and_adding_one_does_not(taught, monkeypatch):
-    model = fit().add_examples(["a quokka hopped by"], ["wildlife"])
+    index, _ = fit()
+    index, _ = index.with_pool(index.pool.corrected(["a quokka hopped by"], ["wildlife"])[0])
     assert len(taught) == 1
-    assert model.predict(["I saw a quokka"]).tolist() == ["wildlife"]
+    assert index.labels[index.look_up(["I saw a quokka"]).log_prior.argmax()] == "wildlife"
     monkeypatch.setattr(encoder, "FEW_EXAMPLES", 3000)  # a pool that shrinks keeps its encoder too
-    model.remove_examples(taught[0][:1])
+    index.with_pool(index.pool.without(taught[0][:1])[0])
     assert len(taught) == 2
     assert taught[0][0] not in taught[1]

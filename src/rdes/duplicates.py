@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from rdes.batching import batches
+from rdes.boilerplate import Boilerplate
+from rdes.examples import wording_of
 
 SHINGLE = 5  # characters
 JACCARD = 0.8
@@ -37,34 +39,63 @@ def normalise(text: str) -> str:
     return folded.translate(_MEANINGFUL) or "".join(folded.split())
 
 
+def templates(texts: Sequence[str]) -> list[str]:
+    """Each text normalised, without what most of them share, and with 0 for every number unless that is all it has."""
+    boilerplate = Boilerplate.of(texts)
+    normalised = (normalise(boilerplate.strip(text)) for text in texts)
+    return [text if text.isdecimal() else DIGITS.sub("0", text) for text in normalised]
+
+
 def near_duplicate_groups(texts: Sequence[str], outputs: Sequence[str] | None = None) -> np.ndarray:
     """A group id for each text, counted from 0 in order of first appearance. Shape (n,).
 
-    Two texts are linked when about 80% of their shingles are shared, whatever numbers they hold. A group is
-    everything that such links connect.
+    Two texts are linked when about 80% of the shingles of their `templates` are shared. Where `outputs` are given,
+    they must also have the same output: what little sets them apart is then what matters. A group is everything that
+    such links connect.
     """
-    distinct: dict[str, int] = {}
-    rows = np.array([distinct.setdefault(_template(text), len(distinct)) for text in texts], dtype=np.int64)
-    if not distinct:
-        return rows
-    portions = batches(list(distinct), lambda text: len(text) + SHINGLE, BATCH_CHARACTERS)
+    if not texts:
+        return np.zeros(0, np.int64)
+    own_templates = templates(texts)
+    output_ids = np.zeros(len(texts), np.int64) if outputs is None else _numbered(outputs)
+    rows = _numbered(zip(own_templates, output_ids.tolist(), strict=True))
+    _, distinct = np.unique(rows, return_index=True)
+    portions = batches([own_templates[row] for row in distinct], lambda text: len(text) + SHINGLE, BATCH_CHARACTERS)
     signatures = np.concatenate([_signatures(portion) for portion in portions])
-    left, right = _similar_pairs(signatures)
-    links = coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(len(distinct), len(distinct)))
-    return connected_components(links, directed=False)[1].astype(np.int64)[rows]
+    signatures ^= (_mix(output_ids[distinct, None].astype(np.uint64)) >> np.uint64(32)).astype(np.uint32)
+    return _components(*_similar_pairs(signatures), len(distinct))[rows]
 
 
-def overlaps(pool_texts: Sequence[str], texts: Sequence[str]) -> np.ndarray:
-    """Which of `texts` are in one near-duplicate group with a pool text. Shape (len(texts),)."""
-    groups = near_duplicate_groups([*pool_texts, *texts])
+def inseparable_groups(texts: Sequence[str], outputs: Sequence[str] | None = None) -> np.ndarray:
+    """`near_duplicate_groups`, joined wherever they hold copies of one text, even with different outputs."""
+    groups, copies = near_duplicate_groups(texts, outputs), _numbered(map(wording_of, texts))
+    _, first_copies = np.unique(copies, return_index=True)
+    return _components(groups, groups[first_copies[copies]], len(texts))[groups]
+
+
+def overlaps(
+    pool_texts: Sequence[str],
+    texts: Sequence[str],
+    pool_outputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+) -> np.ndarray:
+    """Which of `texts` are a copy or a near-duplicate of a pool text. Shape (len(texts),).
+
+    With the outputs of both, a near-duplicate that has another output does not count.
+    """
+    all_outputs = None if pool_outputs is None or outputs is None else [*pool_outputs, *outputs]
+    groups = inseparable_groups([*pool_texts, *texts], all_outputs)
     return np.isin(groups[len(pool_texts) :], groups[: len(pool_texts)])
 
 
-def _template(text: str) -> str:
-    """Every number becomes 0, unless numbers are all that the text has."""
-    text = normalise(text)
-    folded = DIGITS.sub("0", text)
-    return text if folded == "0" else folded
+def _numbered(values: Iterable[Hashable]) -> np.ndarray:
+    """Equal values get equal numbers, counted from 0 in order of first appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int64)
+
+
+def _components(left: np.ndarray, right: np.ndarray, nodes: int) -> np.ndarray:
+    links = coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(nodes, nodes))
+    return connected_components(links, directed=False)[1].astype(np.int64)
 
 
 def _mix(values: np.ndarray) -> np.ndarray:

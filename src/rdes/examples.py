@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from rdes.errors import InputError
-from rdes.limits import check_rows
+from rdes.limits import check_pool_size, check_rows
 
 Source = Literal["fit", "added"]
 
@@ -36,7 +36,7 @@ def example_id(text: str, fold_case: bool) -> str:
     return hashlib.sha256(identity.encode("utf-8", "surrogatepass")).hexdigest()[:16]
 
 
-def _wording(text: str) -> str:
+def wording_of(text: str) -> str:
     """Equal for texts that differ only in case, spacing or sentence punctuation. "1.5" is not "15"."""
     folded = flatten(fold(text))
     return _MARKS_OUTSIDE_NUMBERS.sub(r"\1", folded) or folded
@@ -77,8 +77,9 @@ class Pool:
         repeats: dict[str, list[Example]] = {}
         for example in examples:
             repeats.setdefault(example.id, []).append(example)
-        check_rows(len(repeats))
-        return cls(tuple(sorted(map(_majority, repeats.values()), key=lambda example: example.output)), fold_case)
+        merged = sorted(map(_majority, repeats.values()), key=lambda example: example.output)
+        check_pool_size(len(merged), sum(len(example.input) + len(example.output) for example in merged))
+        return cls(tuple(merged), fold_case)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -141,7 +142,7 @@ class Pool:
 
         Copies that differ only in case, spacing or sentence punctuation go too.
         """
-        unwanted, wordings = set(map(_wording, texts)), [_wording(text) for text in self.inputs]
+        unwanted, wordings = set(map(wording_of, texts)), [wording_of(text) for text in self.inputs]
         if missing := unwanted.difference(wordings):
             raise InputError(f"{len(missing)} of these texts are not in the pool, so nothing was removed.")
         kept = [example for example, wording in zip(self.examples, wordings, strict=True) if wording not in unwanted]

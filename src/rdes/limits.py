@@ -8,11 +8,22 @@ MOST_ROWS = 500_000
 MOST_LABELS = 5_000
 LONGEST_TEXT = 1_000_000
 LONGEST_LABEL = 2_000
+MOST_CHARACTERS = 300_000_000
 
 
 def check_rows(rows: int) -> None:
     if rows > MOST_ROWS:
         raise InputError(f"There are more than {MOST_ROWS:,} labelled texts, the most that RDES takes. Use a sample.")
+
+
+def check_pool_size(rows: int, characters: int) -> None:
+    """Refuse a pool with too many rows, or too much text in all."""
+    check_rows(rows)
+    if characters > MOST_CHARACTERS:
+        raise InputError(
+            f"The examples have {characters:,} characters in all, and RDES takes at most {MOST_CHARACTERS:,}. "
+            "Use a sample, or shorten them."
+        )
 
 
 def check_labels(labels: Collection[str]) -> None:

@@ -67,6 +67,13 @@ def test_thousands_of_one_template_make_one_group():
     assert set(near_duplicate_groups([f"Dear {sentence(rng, 1)}, {THREAD}" for _ in range(2000)])) == {0}
 
 
+def test_near_duplicates_with_different_outputs_are_different_texts():
+    texts = ["error 402, ticket 1", "error 503, ticket 2", "error 402, ticket 3", THREAD, f"Not: {THREAD}"]
+    assert near_duplicate_groups(texts, ["pay", "down", "pay", "a", "b"]).tolist() == [0, 1, 0, 2, 3]
+    new, labels = ["error 503 at 9", "error 402 at 10", "Error 402 at 8!"], ["down", "pay", "slip"]
+    assert overlaps(["error 402 at 8"], new, ["pay"], labels).tolist() == [False, True, True]
+
+
 def test_overlap_is_with_the_pool_and_not_among_the_texts():
     assert overlaps(["Order 1 is late"], ["new", "order 22 is late!", "new"]).tolist() == [False, True, False]
     assert overlaps([], ["a"]).tolist() == [False]

@@ -37,7 +37,9 @@ def pin(request, tmp_path, monkeypatch):
 @pytest.fixture
 def tickets(tmp_path):
     path = tmp_path / "tickets.csv"
-    path.write_text("note,team\nunlabelled,\n" + "".join(f"ticket {row},{row % 2}\n" for row in range(100)))
+    path.write_text(
+        "note,team\nunlabelled,\n" + "".join(f"ticket {chr(0x4E00 + row)},{row % 2}\n" for row in range(100))
+    )
     return partial(load_splits, path, text_column="note", label_column="team", per_label=None)
 
 
@@ -130,7 +132,7 @@ def test_other_yaml_is_not_taken_for_a_pin(tmp_path, content):
 def test_each_row_of_a_users_file_lands_on_one_side_with_its_label(tickets):
     splits = tickets(test_share=0.3)
     rows = [row for split in splits.values() for row in zip(split.texts, split.labels, strict=True)]
-    assert sorted(rows) == sorted((f"ticket {row}", str(row % 2)) for row in range(100))
+    assert sorted(rows) == sorted((f"ticket {chr(0x4E00 + row)}", str(row % 2)) for row in range(100))
     assert 15 < len(splits["test"]) < 45
     assert (splits["pool"].skipped, splits["test"].skipped) == (1, 0)
 

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rdes.classify import prior
+from rdes.boilerplate import Boilerplate
+from rdes.classify import prior, votes
 from rdes.classify.folds import FEWEST_EXAMPLES, Fold, spared_fold, stratified_folds
 from rdes.classify.prior import PriorEnsemble
 from rdes.duplicates import near_duplicate_groups
@@ -89,6 +90,8 @@ class LabelIndex:
     """Whether `weights` were fitted on held-out rows."""
     spared: frozenset[str] = frozenset()
     """The ids of the examples that a tuned encoder was kept from, so that they can be held out."""
+    examples_vote: bool = True
+    """False in a model of format 1 or 2, which answers as it did until its pool changes."""
 
     @property
     def labels(self) -> list[str]:
@@ -128,8 +131,9 @@ class LabelIndex:
         with one_blas_thread():
             for found in self.index.compare(queries):
                 nearest = self._nearest(found)
-                log_prior = prior.log_prior(self.prior.scores(found.queries, nearest), self.weights)
-                parts.append(self._candidates(objects[found.rows], found, nearest, log_prior))
+                log_prior = self.prior.log_prior(self.prior.scores(found.queries, nearest), self.weights)
+                own_rows = [self.pool.row_of(text) for text in objects[found.rows]]
+                parts.append(self._candidates(objects[found.rows], found, nearest, log_prior, own_rows))
         return LabelCandidates.concatenate(parts)
 
     def ranked_by_similarity(self) -> "LabelIndex":
@@ -155,7 +159,8 @@ class LabelIndex:
             self.config, pool, self.index.with_texts(pool.inputs), spared_fold(groups, pool.y, spared)
         )
         if held_out is None:  # the encoder has met every row, so the weights cannot be fitted again
-            fitted = replace(fitted, weights=self.weights, calibrated=self.calibrated)
+            weights = np.maximum(self.weights, prior.LOWEST_WEIGHTS)
+            fitted = replace(fitted, weights=weights, calibrated=self.calibrated)
         return replace(fitted, spared=self.spared), held_out
 
     def _nearest(self, found: Comparison) -> np.ndarray:
@@ -163,13 +168,25 @@ class LabelIndex:
         return np.maximum.reduceat(found.similarity, self.bounds[:-1], axis=1)
 
     def _candidates(
-        self, texts: np.ndarray, found: Comparison, nearest: np.ndarray, log_prior: np.ndarray
+        self,
+        texts: np.ndarray,
+        found: Comparison,
+        nearest: np.ndarray,
+        log_prior: np.ndarray,
+        own_rows: list[int | None],
     ) -> LabelCandidates:
-        k = self.config.k
+        """`own_rows` has the pool's row for each text that is in it. Held-out texts have none."""
+        k, known = self.config.k, np.zeros(len(texts), bool)
+        if self.examples_vote:
+            voters, shares = votes.near_copies(found, nearest, self.index.vectors)
+            for text, row in enumerate(own_rows):
+                if row is not None:
+                    voters[text], shares[text], known[text] = row, 1, True
+            shares *= [votes.share_of(self.pool[row]) for row in voters.tolist()]
+            log_prior = votes.with_votes(log_prior, self.y[voters], shares)
         ranking = np.where(np.isfinite(nearest), log_prior, -np.inf) if self.config.rank_by_prior else nearest
         best_labels = np.argsort(-ranking, axis=1, kind="stable")[:, : max(k, FEWEST_LABELS)]
         rows, similarity = closest_in_groups(found.similarity, self.bounds, best_labels, k)
-        known = np.zeros(len(texts), bool)
         return LabelCandidates(texts, rows, similarity, np.repeat(best_labels, k, axis=1), log_prior, known)
 
 
@@ -191,11 +208,16 @@ def build_label_index(pool: Pool, settings: Settings, observer: Observer = SILEN
     if unknown := set(config.descriptions) - set(pool.labels):
         log.warning(f"{len(unknown)} descriptions are unused, since no example has their label. Check their spelling.")
     groups = near_duplicate_groups(pool.inputs, pool.outputs)
-    name = encoder_for(index_config.encoder, pool.inputs)
+    name = encoder_for(index_config.encoder, _contents(pool))
     if index_config.encoder == "auto" and name == SMALL:
         return _tune_and_fit(config, pool, index_config, groups, observer)
-    index = Index.build(pool.inputs, index_config, observer, Encoder(name))
+    index = Index.build(pool.inputs, index_config, observer, Encoder.published(name))
     return _fit(config, pool, index, stratified_folds(groups, pool.y, config.seed), observer)
+
+
+def _contents(pool: Pool) -> list[str]:
+    """The inputs as an index of them will read them."""
+    return list(map(Boilerplate.of(pool.inputs).strip, pool.inputs))
 
 
 def _tune_and_fit(
@@ -204,10 +226,11 @@ def _tune_and_fit(
     """A tuned encoder must not have seen the held-out rows. So it has a single, smaller fold, and learns the rest."""
     from rdes.retrieval.tuning import tune
 
-    encoder, spared = Encoder(SMALL), frozenset[str]()
+    encoder, spared = Encoder.published(SMALL), frozenset[str]()
     if folds := stratified_folds(groups, pool.y, config.seed, TUNING_FOLDS)[:1]:
         rows = np.delete(np.arange(len(pool)), folds[0].hidden)
-        encoder = tune(SMALL, [pool.inputs[row] for row in rows], pool.y[rows], config.seed, observer)
+        contents = _contents(pool)
+        encoder = tune(SMALL, [contents[row] for row in rows], pool.y[rows], config.seed, observer)
         spared = frozenset(pool[row].id for row in folds[0].hidden)
     fitted, held_out = _fit(config, pool, Index.build(pool.inputs, index_config, observer, encoder), folds, observer)
     return replace(fitted, spared=spared), held_out
@@ -218,26 +241,30 @@ def _fit(
 ) -> tuple[LabelIndex, HeldOut | None]:
     observer.phase("Fitting the label prior", len(folds) + 1)
     names = index.vectors_of(config.label_texts(pool.labels))
-    members = PriorEnsemble.fit(index.vectors, pool.y, names, config.seed)
+    members = PriorEnsemble.fit(index.vectors, pool.y, np.arange(len(pool)), names, config.seed)
     fitted = LabelIndex(config, pool, index, members, prior.DEFAULT_WEIGHTS, calibrated=False)
     observer.advance(1)
     if not folds:
         return fitted, None
 
-    queries, scores = [], []
+    queries, scores, contests = [], [], []
     for fold in folds:
-        rows = np.delete(np.arange(len(pool)), fold.hidden)
-        rest, own = index.vectors[rows], index.vectors[fold.inputs]
-        members = PriorEnsemble.fit(rest, pool.y[rows], names, config.seed)
-        queries.append(Vectors(index.lexicon.as_if_new(own.sparse, rest.sparse), own.dense))
-        compared = index.compare(queries[-1], fold.hidden)
-        scores.append(np.concatenate([members.scores(found.queries, fitted._nearest(found)) for found in compared]))
+        members = PriorEnsemble.fit(
+            index.vectors, pool.y, np.delete(np.arange(len(pool)), fold.hidden), names, config.seed
+        )
+        own, seen = index.vectors[fold.inputs], index.vectors.terms_outside(fold.hidden)
+        queries.append(Vectors(index.lexicon.as_if_new(own.sparse, seen), own.dense))
+        for found in index.compare(queries[-1], fold.hidden):
+            scores.append(members.scores(found.queries, fitted._nearest(found)))
+            contests.append(prior.against_rivals(scores[-1], pool.y[fold.inputs[found.rows]]))
         observer.advance(1)
-    truth = pool.y[np.concatenate([fold.inputs for fold in folds])]
-    fitted = replace(fitted, weights=prior.calibrate(np.concatenate(scores), truth), calibrated=True)
+    fitted = replace(fitted, weights=prior.calibrate(np.concatenate(contests)), calibrated=True)
+
     texts, parts = np.array(pool.inputs, object), []
-    for fold, own, own_scores in zip(folds, queries, scores, strict=True):
+    for fold, own in zip(folds, queries, strict=True):
         for found in index.compare(own, fold.hidden):
-            log_prior = prior.log_prior(own_scores[found.rows], fitted.weights)
-            parts.append(fitted._candidates(texts[fold.inputs][found.rows], found, fitted._nearest(found), log_prior))
+            log_prior = fitted.prior.log_prior(scores.pop(0), fitted.weights)
+            own_texts = texts[fold.inputs[found.rows]]
+            parts.append(fitted._candidates(own_texts, found, fitted._nearest(found), log_prior, own_rows=[]))
+    truth = pool.y[np.concatenate([fold.inputs for fold in folds])]
     return fitted, HeldOut(LabelCandidates.concatenate(parts), truth)

@@ -1,7 +1,7 @@
 """Fitting the few weights of a softmax over summed scores. The prior and its combination with the LLM both are one."""
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax
 
 
@@ -11,11 +11,12 @@ def fit_weights(
     centre: np.ndarray,
     spread: np.ndarray,
     allowed: np.ndarray | None = None,
+    lowest: np.ndarray | None = None,
 ) -> tuple[np.ndarray, float]:
     """The most probable weights under a normal prior, and the loss there.
 
     `scores` is (inputs, labels, members) and `allowed` (inputs, labels). Little data leaves the weights near `centre`;
-    a `spread` of 0 fixes a weight.
+    a `spread` of 0 fixes a weight. No weight falls below its `lowest`.
     """
     rows = np.arange(len(truth))
     barred = 0.0 if allowed is None else np.where(allowed, 0.0, -np.inf)
@@ -26,5 +27,6 @@ def fit_weights(
         expected = np.tensordot(np.exp(logprobs), scores, axes=2)
         return offset @ offset / 2 - logprobs[rows, truth].sum(), offset + spread * (expected - observed)
 
-    result = minimize(loss, np.zeros(len(centre)), jac=True, method="L-BFGS-B")
+    bounds = None if lowest is None else Bounds((lowest - centre) / spread)
+    result = minimize(loss, np.zeros(len(centre)), jac=True, method="L-BFGS-B", bounds=bounds)
     return centre + spread * result.x, float(result.fun)

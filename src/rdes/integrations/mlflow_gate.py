@@ -35,7 +35,7 @@ def judge(
     ours, theirs = new.model_.index.pool, champion.model_.index.pool
     if damage := _damage(ours, theirs, gate.tolerance):
         return Verdict("refused", f"{damage} If that is meant, move the alias yourself.")
-    unseen = test.where(~overlaps(ours.inputs + theirs.inputs, test.texts))
+    unseen = test.where(~overlaps(ours.inputs + theirs.inputs, test.texts, ours.outputs + theirs.outputs, test.labels))
     rows = unseen.where(np.random.default_rng(0).permutation(len(unseen)) < gate.most_rows)
     if len(rows) < gate.fewest_rows:
         return Verdict(

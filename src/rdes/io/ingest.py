@@ -43,12 +43,12 @@ def load_splits(
         splits = load_benchmark(source)
     else:
         examples = read_examples(source, text_column, label_column, task=task, sheet=sheet, encoding=encoding)
-        test = held_out(examples.texts, test_share)
+        test = held_out(examples.texts, test_share, examples.labels)
         if test.all() or not test.any():
             side, change = ("pool", "lower") if test.all() else ("test split", "raise")
             raise InputError(
                 f"{source}: a test_share of {test_share} of its {len(examples)} rows leaves the {side} empty. "
-                f"Add rows, or {change} test_share."
+                f"Add rows, or {change} test_share. Texts that differ only in a number stay together."
             )
         splits = {"pool": examples.where(~test, skipped=examples.skipped), "test": examples.where(test)}
     if per_label is not None:
@@ -89,7 +89,7 @@ def _against_pool(pool: LabelledTexts, examples: LabelledTexts) -> dict[str, int
     pool_texts = set(map(_wording, pool.texts))
     return {
         "exact_overlap": sum(_wording(text) in pool_texts for text in examples.texts),
-        "near_overlap": int(overlaps(pool.texts, examples.texts).sum()),
+        "near_overlap": int(overlaps(pool.texts, examples.texts, pool.labels, examples.labels).sum()),
         "labels_not_in_pool": len(set(examples.labels) - set(pool.labels)),
     }
 

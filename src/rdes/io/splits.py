@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rdes.duplicates import normalise
+from rdes.duplicates import inseparable_groups, normalise, templates
 
 
 def text_hash(text: str) -> int:
@@ -15,9 +15,18 @@ def text_hash(text: str) -> int:
     return int.from_bytes(hashlib.sha256(normalise(text).encode("utf-8", "surrogatepass")).digest()[:8])
 
 
-def held_out(texts: Sequence[str], share: float) -> np.ndarray:
-    """Mark about `share` of the texts, each by its own hash: its side never changes as a file grows or is reordered."""
-    return np.array([text_hash(text) < share * 2**64 for text in texts], dtype=bool)
+def held_out(texts: Sequence[str], share: float, outputs: Sequence[str] | None = None) -> np.ndarray:
+    """Mark about `share` of the texts, so that copies, and near-duplicates with one output, are on one side.
+
+    A group's side follows the hash of its first row's template. So rows keep their side as a file grows, unless a new
+    row joins two groups. A template that comes again with another output is another text, with a hash of its own.
+    """
+    first_output: dict[str, str] = {}
+    keys = []
+    for template, output in zip(templates(texts), [""] * len(texts) if outputs is None else outputs, strict=True):
+        keys.append(template if first_output.setdefault(template, output) == output else template + output)
+    _, first_rows, groups = np.unique(inseparable_groups(texts, outputs), return_index=True, return_inverse=True)
+    return np.array([text_hash(keys[row]) < share * 2**64 for row in first_rows], dtype=bool)[groups]
 
 
 def first_per_label(labels: Sequence[str], n: int) -> np.ndarray:

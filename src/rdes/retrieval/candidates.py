@@ -36,6 +36,8 @@ class Candidates:
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """The lists of all `parts`, in their order."""
+        if len(parts) == 1:
+            return parts[0]
         columns = ([getattr(part, field.name) for part in parts] for field in fields(parts[0]))
         arrays = (None if column[0] is None else np.concatenate(column) for column in columns)
         return type(parts[0])(*arrays)  # type: ignore[arg-type]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rdes.batching import batches
 from rdes.errors import InputError, loading
 from rdes.io.files import read_json
 from rdes.progress import SILENT, Observer
@@ -24,7 +25,10 @@ FEW_EXAMPLES = 3000
 PACKED = {SMALL: 256, LARGE: 384, "sentence-transformers/all-MiniLM-L12-v2": 128}
 """The encoders that `PackedEncoder` is known to reproduce, with the most tokens that each reads."""
 FILES = ("config.json", "model.safetensors", "tokenizer.json")
-TEXTS_AT_ONCE = 4096
+REVISIONS = {SMALL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", LARGE: "e8c3b32edf5434bc2275fc9bab85f82640a19130"}
+LONGEST_READ = 100_000
+"""Characters, far more than an encoder reads. A tokenizer would work through the rest before it cut it off."""
+CHARACTERS_AT_ONCE = 2**18
 
 
 def _mostly_latin(texts: Sequence[str]) -> bool:
@@ -48,7 +52,7 @@ def encoder_for(wanted: str | None, texts: Sequence[str]) -> str | None:
     return name
 
 
-def packed_parts(name: str) -> tuple[dict[str, Any], dict[str, Any], Any]:
+def packed_parts(name: str, revision: str | None) -> tuple[dict[str, Any], dict[str, Any], Any]:
     """The arguments of `PackedEncoder`."""
     import torch
     from huggingface_hub import hf_hub_download
@@ -56,57 +60,84 @@ def packed_parts(name: str) -> tuple[dict[str, Any], dict[str, Any], Any]:
     from tokenizers import Tokenizer
 
     with loading(name, InputError):
-        config, weights, rules = (Path(hf_hub_download(name, file)) for file in FILES)
+        config, weights, rules = (Path(hf_hub_download(name, file, revision=revision)) for file in FILES)
         tokenizer = Tokenizer.from_file(str(rules))
         tokenizer.no_padding()
         tokenizer.enable_truncation(PACKED[name])
         return read_json(config), load_file(weights, "cuda" if torch.cuda.is_available() else "cpu"), tokenizer
 
 
-def _packed(name: str, tuned: dict[str, np.ndarray]) -> Encode:
+def _packed(name: str, revision: str | None, tuned: dict[str, np.ndarray]) -> Encode:
     from rdes.retrieval.bert import PackedEncoder
 
-    config, weights, tokenizer = packed_parts(name)
+    config, weights, tokenizer = packed_parts(name, revision)
     weights |= {part: weights[part].new_tensor(array) for part, array in tuned.items()}
     return PackedEncoder(config, weights, tokenizer)
 
 
-def _any(name: str) -> Encode:
+def _any(name: str, revision: str | None) -> Encode:
     import transformers
     from sentence_transformers import SentenceTransformer
 
     transformers.logging.disable_progress_bar()
     with loading(name, InputError):
-        model: Any = SentenceTransformer(name, trust_remote_code=False, model_kwargs={"use_safetensors": True})
+        model: Any = SentenceTransformer(
+            name, revision=revision, trust_remote_code=False, model_kwargs={"use_safetensors": True}
+        )
     return partial(model.encode, batch_size=64, normalize_embeddings=True, show_progress_bar=False)
 
 
 @lru_cache(maxsize=2)
-def _published(name: str) -> Encode:
-    return _packed(name, {}) if name in PACKED else _any(name)
+def _published(name: str, revision: str | None, packed: bool) -> Encode:
+    return _packed(name, revision, {}) if packed and name in PACKED else _any(name, revision)
+
+
+def _latest_revision(name: str) -> str | None:
+    """The commit that loading `name` from the hub gives today; None for a folder."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir():
+        return None
+    _published(name, None, True)  # brings the cache up to date
+    repositories = [name] if "/" in name else [f"sentence-transformers/{name}", name]  # as that library reads a name
+    cached = (try_to_load_from_cache(own, file) for own in repositories for file in ("modules.json", "config.json"))
+    return next((Path(path).parent.name for path in cached if isinstance(path, str)), None)
 
 
 @dataclass(frozen=True)
 class Encoder:
+    """A sentence encoder, loaded on first use. With no name it gives vectors of no dimensions."""
+
     name: str | None
+    revision: str | None = None
+    """Its commit on the hub. Vectors from different commits cannot be compared."""
     tuned: dict[str, np.ndarray] = field(default_factory=dict)
     """Weights that replace the published ones."""
+    packed: bool = True
+    """Whether `PackedEncoder` may run it. That rounds to bfloat16 where the hardware is faster at it."""
+
+    @classmethod
+    def published(cls, name: str | None) -> "Encoder":
+        """The encoder of that name, tied to one revision."""
+        return cls(name, name and (REVISIONS.get(name) or _latest_revision(name)))
 
     @cached_property
     def _encode(self) -> Encode:
         assert self.name
-        return _packed(self.name, self.tuned) if self.tuned else _published(self.name)
+        if self.tuned:
+            return _packed(self.name, self.revision, self.tuned)
+        return _published(self.name, self.revision, self.packed)
 
     def embed(self, texts: Sequence[str], observer: Observer = SILENT) -> np.ndarray:
         """Unit vectors, shape (n, d); d is 0 without an encoder."""
         if self.name is None:
             return np.zeros((len(texts), 0), np.float32)
         parts = []
-        for start in range(0, len(texts), TEXTS_AT_ONCE):
-            parts.append(self._encode(list(texts[start : start + TEXTS_AT_ONCE])))
-            observer.advance(len(parts[-1]))
+        for batch in batches(texts, len, CHARACTERS_AT_ONCE):
+            parts.append(self._encode([text[:LONGEST_READ] for text in batch]))
+            observer.advance(len(batch))
         return np.concatenate(parts, dtype=np.float32)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The loaded model is left out."""
-        return Encoder, (self.name, self.tuned)
+        return Encoder, (self.name, self.revision, self.tuned, self.packed)

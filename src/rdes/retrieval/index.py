@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from rdes.boilerplate import Boilerplate
 from rdes.progress import SILENT, Observer
 from rdes.retrieval.candidates import Candidates, closest_in_groups
 from rdes.retrieval.encoder import Encoder, encoder_for
@@ -62,35 +63,42 @@ class Index:
     lexicon: Lexicon
     texts: list[str]
     vectors: Vectors
+    boilerplate: Boilerplate
+    """What no vector takes in."""
 
     @classmethod
     def build(
         cls, texts: Sequence[str], config: IndexConfig, observer: Observer = SILENT, encoder: Encoder | None = None
     ) -> "Index":
         """Index `texts`, with `encoder` if one is given and otherwise with the one that `config` asks for."""
-        encoder = encoder or Encoder(encoder_for(config.encoder, texts))
+        boilerplate = Boilerplate.of(texts)
+        contents = [boilerplate.strip(text) for text in texts]
+        encoder = encoder or Encoder.published(encoder_for(config.encoder, contents))
+        lexicon, sparse = Lexicon.fit(contents, config.analysers)
         observer.phase("Encoding examples", len(texts))
-        dense = encoder.embed(texts, observer)
-        lexicon, sparse = Lexicon.fit(texts, config.analysers)
+        vectors = Vectors(sparse, encoder.embed(contents, observer))
         config = config.model_copy(update={"encoder": encoder.name})
-        return cls(config, encoder, lexicon, list(texts), Vectors(sparse, dense))
+        return cls(config, encoder, lexicon, list(texts), vectors, boilerplate)
 
     def with_texts(self, texts: Sequence[str]) -> "Index":
         """An index of `texts`. Only the new ones are encoded, and no term of a removed one stays."""
-        dense = dict(zip(self.texts, self.vectors.dense, strict=True))
-        if new := [text for text in texts if text not in dense]:
+        boilerplate = Boilerplate.of(texts)
+        contents = [boilerplate.strip(text) for text in texts]
+        dense = dict(zip(map(self.without_boilerplate, self.texts), self.vectors.dense, strict=True))
+        if new := [content for content in contents if content not in dense]:
             dense.update(zip(new, self.encoder.embed(new), strict=True))
-        lexicon, sparse = Lexicon.fit(texts, self.config.analysers)
-        vectors = Vectors(sparse, np.stack([dense[text] for text in texts]))
-        return Index(self.config, self.encoder, lexicon, list(texts), vectors)
+        lexicon, sparse = Lexicon.fit(contents, self.config.analysers)
+        vectors = Vectors(sparse, np.stack([dense[content] for content in contents]))
+        return Index(self.config, self.encoder, lexicon, list(texts), vectors, boilerplate)
 
     def without_boilerplate(self, text: str) -> str:
-        """The text without the passages that most indexed texts share."""
-        return text
+        """The text without the long passages that most indexed texts share."""
+        return self.boilerplate.strip(text)
 
     def vectors_of(self, texts: Sequence[str]) -> Vectors:
         """The vectors of any texts. This is the slow part of a search, so keep them if they are needed again."""
-        return Vectors(self.lexicon.transform(texts), self.encoder.embed(texts))
+        contents = [self.without_boilerplate(text) for text in texts]
+        return Vectors(self.lexicon.transform(contents), self.encoder.embed(contents))
 
     def compare(self, queries: Vectors, hidden: np.ndarray | None = None) -> Iterator[Comparison]:
         """A few queries at a time, so that memory does not grow with queries × texts. No query sees `hidden` rows."""

@@ -1,6 +1,7 @@
 """A pool and its index on disk: JSON, Parquet and safetensors, so that loading runs no code."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -8,9 +9,10 @@ import pyarrow.parquet as pq
 import scipy.sparse as sp
 from safetensors.numpy import load, save
 
+from rdes.boilerplate import Boilerplate
 from rdes.examples import Example, Pool, example_id
 from rdes.io.files import read_json, write_bytes, write_json
-from rdes.retrieval.encoder import Encoder
+from rdes.retrieval.encoder import REVISIONS, Encoder
 from rdes.retrieval.index import Index, IndexConfig
 from rdes.retrieval.vectors import ANALYSERS, Lexicon, Vectors
 
@@ -32,6 +34,13 @@ def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """Read a safetensors file."""
     return load(path.read_bytes())
+
+
+def checked_sparse(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: tuple[int, ...]) -> sp.csr_array:
+    """A matrix from stored arrays. SciPy alone trusts the indices, and would read outside its arrays."""
+    matrix = sp.csr_array((data, indices, indptr), shape)
+    matrix.check_format()
+    return matrix
 
 
 def save_pool(pool: Pool, folder: Path) -> None:
@@ -61,7 +70,14 @@ def _pool_of_formats_1_and_2(columns: dict[str, list], labels: list[str]) -> Poo
 def save_index(index: Index, folder: Path) -> None:
     """Write `INDEX_FILES` into `folder`. The texts themselves are the pool's to save."""
     lexicon, sparse = index.lexicon, index.vectors.sparse
-    write_json(folder / "index.json", {"recipe": index.config.model_dump(), "tuned": bool(index.encoder.tuned)})
+    header = {
+        "recipe": index.config.model_dump(),
+        "revision": index.encoder.revision,
+        "packed": index.encoder.packed,
+        "tuned": bool(index.encoder.tuned),
+        "boilerplate": index.boilerplate.passages,
+    }
+    write_json(folder / "index.json", header)
     if index.encoder.tuned:
         write_arrays(folder / "encoder.safetensors", index.encoder.tuned)
     for analyser, terms in lexicon.terms.items():
@@ -72,7 +88,7 @@ def save_index(index: Index, folder: Path) -> None:
 
 def load_index(folder: Path, texts: list[str]) -> Index:
     """The index in `folder`. `texts` are the inputs of the pool that was saved with it."""
-    header = read_json(folder / "index.json")
+    header = _header(folder)
     config = IndexConfig.parse({name: header["recipe"][name] for name in IndexConfig.model_fields})
     tables = {analyser: pq.read_table(folder / f"{analyser}-terms.parquet") for analyser in config.analysers}
     lexicon = Lexicon(
@@ -81,7 +97,15 @@ def load_index(folder: Path, texts: list[str]) -> Index:
     )
     stored = read_arrays(folder / "vectors.safetensors")
     shape = len(texts), sum(map(len, tables.values()))
-    sparse = sp.csr_array((stored["data"], stored["indices"], stored["indptr"]), shape)
-    sparse.check_format()  # SciPy trusts the indices, and would read outside its arrays
-    encoder = Encoder(config.encoder, read_arrays(folder / "encoder.safetensors") if header.get("tuned") else {})
-    return Index(config, encoder, lexicon, texts, Vectors(sparse, stored["dense"]))
+    sparse = checked_sparse(stored["data"], stored["indices"], stored["indptr"], shape)
+    tuned = read_arrays(folder / "encoder.safetensors") if header["tuned"] else {}
+    encoder = Encoder(config.encoder, header["revision"], tuned, header["packed"])
+    boilerplate = Boilerplate(tuple(header["boilerplate"]))
+    return Index(config, encoder, lexicon, texts, Vectors(sparse, stored["dense"]), boilerplate)
+
+
+def _header(folder: Path) -> dict[str, Any]:
+    """index.json, with what formats 1 and 2 left unsaid. Format 1, which lacks "tuned", never used `PackedEncoder`."""
+    header = read_json(folder / "index.json")
+    revision = REVISIONS.get(header["recipe"]["encoder"])
+    return {"revision": revision, "packed": "tuned" in header, "tuned": False, "boilerplate": [], **header}

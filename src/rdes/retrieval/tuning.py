@@ -9,7 +9,7 @@ from torch.nn import functional
 from rdes.batching import batches
 from rdes.progress import Observer
 from rdes.retrieval.bert import PackedEncoder
-from rdes.retrieval.encoder import Encoder, packed_parts
+from rdes.retrieval.encoder import LONGEST_READ, REVISIONS, Encoder, packed_parts
 
 EPOCHS = 2
 BATCH = 128
@@ -27,7 +27,7 @@ def _lessons(encoder: PackedEncoder, texts: Sequence[str], seed: int) -> list[tu
     """The rows in the order of training, each with its tokens."""
     rng, lessons, total = np.random.default_rng(seed), [], 0
     for row in np.concatenate([rng.permutation(len(texts)) for _ in range(EPOCHS)]).tolist():
-        *tokens, end = encoder.tokenise([texts[row]])[0]
+        *tokens, end = encoder.tokenise([texts[row][:LONGEST_READ]])[0]
         lessons.append((row, [*tokens[: TEXT_TOKENS - 1], end]))
         if (total := total + len(lessons[-1][1])) >= MOST_TOKENS:
             break
@@ -38,7 +38,7 @@ def _lessons(encoder: PackedEncoder, texts: Sequence[str], seed: int) -> list[tu
 @torch.enable_grad()
 def tune(name: str, texts: Sequence[str], y: np.ndarray, seed: int, observer: Observer) -> Encoder:
     """Train the layers to bring each text close to its label's anchor. `y` is sorted. The anchors are not kept."""
-    config, weights, tokenizer = packed_parts(name)
+    config, weights, tokenizer = packed_parts(name, REVISIONS[name])
     published = PackedEncoder(config, weights, tokenizer)
     weights["embeddings.word_embeddings.weight"] = published.words
     lessons = _lessons(published, texts, seed)
@@ -47,7 +47,7 @@ def tune(name: str, texts: Sequence[str], y: np.ndarray, seed: int, observer: Ob
 
     first = np.flatnonzero(np.arange(len(y)) - np.searchsorted(y, y) < ANCHOR_EXAMPLES)
     sums = np.zeros((y[-1] + 1, published.words.shape[1]), np.float32)
-    np.add.at(sums, y[first], published([texts[row] for row in first.tolist()]))
+    np.add.at(sums, y[first], Encoder.published(name).embed([texts[row] for row in first.tolist()]))
     anchors = functional.normalize(torch.tensor(sums, device=published.device)).requires_grad_()
     layers = {part: own.clone().requires_grad_() for part, own in weights.items() if part.startswith("encoder.layer.")}
     optimiser = torch.optim.AdamW([{"params": list(layers.values())}, {"params": [anchors]}], fused=True)
@@ -65,4 +65,4 @@ def tune(name: str, texts: Sequence[str], y: np.ndarray, seed: int, observer: Ob
         optimiser.zero_grad()
         schedule.step()
         observer.advance(1)
-    return Encoder(name, {part: own.detach().half().cpu().numpy() for part, own in layers.items()})
+    return Encoder(name, REVISIONS[name], {part: own.detach().half().cpu().numpy() for part, own in layers.items()})

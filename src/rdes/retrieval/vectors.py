@@ -13,15 +13,22 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils import murmurhash3_32
 
+from rdes.batching import batches
+from rdes.boilerplate import UNSPACED
 from rdes.examples import fold
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff"  # Thai to Chinese: a token a character
 _PUNCTUATION = "".join(f"\\{mark}" for mark in string.punctuation)
 ANALYSERS: dict[str, dict[str, Any]] = {
-    "word": {"token_pattern": rf"[^\s{_PUNCTUATION}{_UNSPACED}]+|\S", "ngram_range": (1, 2)},
+    "word": {"token_pattern": rf"[^\s{_PUNCTUATION}{UNSPACED}]+|\S", "ngram_range": (1, 2)},
     "char": {"analyzer": "char_wb", "ngram_range": (2, 4)},
 }
 MOST_TERMS = 60_000
+VOCABULARY_CHARACTERS = 3_000_000
+"""Terms are counted in about this much of a pool, since each distinct one takes memory until the rare are dropped."""
+SHORTEST_CUT = 2000
+INDEXED_CHARACTERS = 50_000_000
+"""Of a pool with more text than this, the longest texts are indexed by their beginnings."""
+CHARACTERS_AT_ONCE = 2**18
 ENCODER_SHARE = 0.7
 SKETCH_SIZE = 32
 COMMON_SHARE = 0.25
@@ -38,6 +45,13 @@ def _analyse(analyser: str) -> Callable[[str], list[str]]:
     return _vectorizer(analyser).build_analyzer()
 
 
+def _longest_within(texts: Sequence[str], characters: int) -> int:
+    """The length to cut texts to, so that they have at most `characters` in all."""
+    lengths = np.sort([len(text) for text in texts])
+    shorter, as_long = np.cumsum(lengths) - lengths, np.arange(len(lengths), 0, -1)
+    return int(((characters - shorter) // as_long).max())
+
+
 class Lexicon:
     """TF-IDF by one or more analysers, side by side."""
 
@@ -52,14 +66,29 @@ class Lexicon:
 
     @classmethod
     def fit(cls, texts: Sequence[str], analysers: Sequence[str]) -> tuple["Lexicon", sp.csr_array]:
-        fitted = {analyser: _vectorizer(analyser) for analyser in analysers}
-        matrix = sp.csr_array(sp.hstack([vectorizer.fit_transform(texts) for vectorizer in fitted.values()]))
-        terms = {analyser: vectorizer.get_feature_names_out().tolist() for analyser, vectorizer in fitted.items()}
-        lexicon = cls(terms, {analyser: vectorizer.idf_ for analyser, vectorizer in fitted.items()})
-        matrix.data /= np.float32(math.sqrt(len(fitted)))
+        """The lexicon of `texts`, and their rows."""
+        longest = max(SHORTEST_CUT, _longest_within(texts, VOCABULARY_CHARACTERS))
+        step = math.ceil(sum(min(len(text), longest) for text in texts) / VOCABULARY_CHARACTERS)
+        sample = [text[:longest] for text in texts[:: max(1, step)]]
+        terms, idf, parts = {}, {}, []
+        for analyser in analysers:
+            vectorizer = _vectorizer(analyser)
+            parts.append(vectorizer.fit_transform(sample))
+            terms[analyser], idf[analyser] = vectorizer.get_feature_names_out().tolist(), vectorizer.idf_
+        lexicon = cls(terms, idf)
+        if sample != list(texts):
+            longest = _longest_within(texts, INDEXED_CHARACTERS)
+            return lexicon, lexicon.transform([text[:longest] for text in texts])
+        matrix = sp.csr_array(sp.hstack(parts))
+        matrix.data /= np.float32(math.sqrt(len(parts)))
         return lexicon, matrix
 
     def transform(self, texts: Sequence[str]) -> sp.csr_array:
+        """A row of unit length for each text, or of zeros if it has no known term."""
+        parts = [self._transform(batch) for batch in batches(texts, len, CHARACTERS_AT_ONCE)] or [self._transform([])]
+        return parts[0] if len(parts) == 1 else sp.vstack(parts, format="csr")
+
+    def _transform(self, texts: Sequence[str]) -> sp.csr_array:
         """As the vectorizers would, without their checks, which take longer than the work for a single text."""
         found: list[int] = []
         starts = [0]
@@ -73,10 +102,8 @@ class Lexicon:
         matrix.data = (1 + np.log(matrix.data)) * self._idf[matrix.indices]
         return self._normalised(matrix)
 
-    def as_if_new(self, matrix: sp.csr_array, rest: sp.csr_array) -> sp.csr_array:
-        """Rows as a lexicon of the `rest` would give them. A term that only they have would dilute their others."""
-        seen = np.zeros(rest.shape[1], bool)
-        seen[rest.indices] = True
+    def as_if_new(self, matrix: sp.csr_array, seen: np.ndarray) -> sp.csr_array:
+        """Rows as a lexicon of the `seen` terms would give them. A term that only they have would dilute the others."""
         known = matrix.multiply(seen).tocsr()
         known.eliminate_zeros()
         return self._normalised(known)
@@ -130,6 +157,18 @@ class Vectors:
         lexical *= 1 - ENCODER_SHARE
         lexical += (ENCODER_SHARE * queries.dense) @ self.dense.T
         return lexical
+
+    def terms_outside(self, rows: np.ndarray) -> np.ndarray:
+        """Which terms occur in a row other than `rows`. Shape (terms,)."""
+        counts = np.zeros(self.sparse.shape[1], np.int32)
+        np.add.at(counts, self.sparse.indices, np.int32(1))  # unlike `bincount`, it makes no copy
+        return counts > np.bincount(self.sparse[rows].indices, minlength=len(counts))
+
+    def lexical_part(self, similarity: np.ndarray, queries: "Vectors", rows: np.ndarray) -> np.ndarray:
+        """The TF-IDF cosine of each query with its one of `rows`, from their whole `similarity`."""
+        if not self.dense.shape[1]:
+            return similarity
+        return (similarity - ENCODER_SHARE * (queries.dense * self.dense[rows]).sum(1)) / (1 - ENCODER_SHARE)
 
     def joined(self) -> sp.csr_array:
         return sp.hstack([self.sparse, sp.csr_array(self.dense)], format="csr")
