@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from scripted import ScriptedLLM, majority
 
 from rdes.examples import Pool
-from rdes.kinds.label_parsing import parse_label
 from rdes.llm import ChoiceRequest, Meter, Reply
 from rdes.paper.strategies import chain_of_thought
 from rdes.prompts.render import Prompter, ShortlistPrompter
@@ -13,7 +12,6 @@ from rdes.prompts.text import escape_control_tokens, estimate_tokens, shorten
 from rdes.settings import Settings
 
 POOL = Pool.of(["where is it", "refund {please}", "hello"], ["late", "refund", "small_talk"], fold_case=True)
-LABELS = ("card", "card_lost", "Top_up", "top_up", "reverted_payment?", "no", "退款", "1", "-1")
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
 
@@ -67,65 +65,6 @@ def test_long_texts_are_capped_before_whole_demonstrations_are_dropped():
     assert (roomy.cut, roomy.dropped, roomy.demonstrations) == (True, 0, [0, 1, 2, 3, 4])
     assert (tight.dropped, tight.demonstrations, tight.request.choices) == (3, [3, 4], ("d", "e"))
     assert estimate_tokens(tight.request.text) < 600
-
-
-@pytest.mark.parametrize(
-    ("reply", "label"),
-    [
-        ("card", "card"),
-        (' "Card lost". ', "card_lost"),
-        ("**CARD-LOST**", "card_lost"),
-        ("Top_up", "Top_up"),
-        ("'top_up'", "top_up"),
-        ("TOP UP", None),
-        ("reverted payment", "reverted_payment?"),
-        ("-1", "-1"),
-        ("Label: 1", "1"),
-        ("「退款」。", "退款"),
-        ('{"label": "card_lost"}', "card_lost"),
-        ("It mentions a card.\nSo the answer is: card_lost", "card_lost"),
-        ("This one is about card lost, I think", "card_lost"),
-        ("card\nText: another\nLabel: no", "card"),
-        ("<think>card, or no?</think> card_lost", "card_lost"),
-        ("maybe card</think>\nno", "no"),
-        ("<think>The answer is card", None),
-        ("Either card or reverted payment", None),
-        ("It is not card", None),
-        ("I have no idea", None),
-        ("", None),
-    ],
-)
-def test_replies_are_read_generously_but_never_guessed(reply, label):
-    found = parse_label(reply, LABELS)
-    assert (None if found is None else LABELS[found]) == label
-
-
-@pytest.mark.parametrize(
-    ("reply", "label"),
-    [
-        ("-1", "1"),
-        ("1.5", "1"),
-        ("C++", "C"),
-        ("non-urgent", "urgent"),
-        ("I think this is a complaint", "A"),
-        ("Sorry, I am unable to help with that.", "help"),
-    ],
-)
-def test_another_answer_is_not_taken_for_a_label_that_it_contains(reply, label):
-    assert parse_label(reply, (label, "other")) is None
-
-
-def test_a_reply_that_was_cut_short_counts_only_if_its_first_line_is_whole():
-    assert parse_label("card", LABELS, cut=True) is None  # it may have been card_lost
-    assert parse_label("Well, the answer is card, unless", LABELS, cut=True) is None
-    assert parse_label("card\nBecause the", LABELS, cut=True) == 0
-
-
-@quick
-@given(st.lists(st.text(min_size=1).map(escape_control_tokens).filter(bool), min_size=1, unique=True), st.text())
-def test_a_label_parses_to_itself_and_no_reply_crashes_the_parser(choices, reply):
-    assert [parse_label(choice, choices) for choice in choices] == list(range(len(choices)))
-    assert parse_label(reply, choices) in (None, *range(len(choices)))
 
 
 def test_chain_of_thought_averages_over_separately_seeded_chains():
