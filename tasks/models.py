@@ -21,7 +21,7 @@ def model_settings(dataset: str, **more: Any) -> Settings:
 
 def untrained(dataset: str, llm: LLMSettings, context_length: int, **more: Any) -> Model:
     settings = model_settings(dataset, **more)
-    return Model(settings, load_label_index(layout.features(dataset, settings.preset)), llm, context_length)
+    return Model(settings, load_label_index(layout.features(dataset, settings.preset)), llm.pinned(), context_length)
 
 
 def facts(model: Model, dataset: str, llm: str) -> dict[str, Any]:

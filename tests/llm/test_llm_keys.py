@@ -1,9 +1,12 @@
 """A key goes to the server that the user's environment binds it to, and nowhere else."""
 
+import json
+import pickle
 import traceback
 
 import pytest
 
+from rdes import RDESClassifier
 from rdes.errors import InputError, LLMError
 from rdes.llm import LLMSettings, WriteRequest, complete, connect
 from rdes.llm.cache import cache_path
@@ -102,3 +105,34 @@ def test_an_address_with_credentials_or_no_host_is_refused_and_not_repeated(url)
 def test_the_host_is_openai_by_default_and_none_for_a_local_model():
     assert LLMSettings(spec="openai:gpt-3.5-turbo").host == "api.openai.com"
     assert LLMSettings().host is None
+
+
+def test_a_model_keeps_the_server_that_the_environment_named_at_fit(monkeypatch, tmp_path):
+    with FakeServer(lambda _: "x") as first, FakeServer(lambda _: "x") as second:
+        monkeypatch.setenv("OPENAI_BASE_URL", first.url)
+        model = RDESClassifier("openai:fake", encoder=None, budget=0).fit(["red", "blue"], ["x", "y"])
+        model.save(tmp_path / "model")
+        monkeypatch.setenv("OPENAI_BASE_URL", second.url)
+        for later in (model, pickle.loads(pickle.dumps(model)), RDESClassifier.load(tmp_path / "model")):
+            assert later.connection().identity["endpoint"] == first.url
+        complete(later.connection(), HELLO)
+
+        assert "private" not in str(first.headers)  # the OPENAI_* variables are now meant for another server
+        assert RDESClassifier.load(tmp_path / "model", base_url=second.url).llm_settings().url == second.url
+        with monkeypatch.context() as unset:
+            unset.delenv("OPENAI_BASE_URL")
+            assert RDESClassifier.load(tmp_path / "model", llm="openai:other").llm_settings().url == first.url
+        assert model.fit(["red", "blue"], ["x", "y"]).llm_settings().url == second.url
+
+
+def test_a_model_that_records_no_server_waits_for_the_user_to_name_one(monkeypatch, tmp_path):
+    url, header = "http://127.0.0.1:1/v1", tmp_path / "model/rdes-model.json"
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    RDESClassifier("openai:fake", encoder=None, budget=0).fit(["red", "blue"], ["x", "y"]).save(header.parent)
+    saved = json.loads(header.read_text())
+    header.write_text(json.dumps(saved | {"llm": saved["llm"] | {"base_url": None}}))
+
+    assert RDESClassifier.load(header.parent).llm_settings().url == url
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    with pytest.raises(InputError, match="does not record which server"):
+        RDESClassifier.load(header.parent).connection()

@@ -77,13 +77,13 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, observer: Observer = SILENT) -> Self:
         """Learn from texts `X` and their labels `y`, replacing any earlier pool."""
-        settings, llm = self.resolved_settings(), self.connection()
+        settings, llm = self.resolved_settings(), self.connection(afresh=True)
         texts, labels = _examples(X, y)
         check_labels(texts, labels, trusted=settings.trust_labels)
         classes, pool = as_classes(labels), Pool.of(texts, [str(label) for label in labels], fold_case=True)
         prompter_for(pool, settings, llm.context_length)  # refuses a prompt that cannot fit, before the long work
         index, held_out = build_label_index(pool, settings, observer)
-        model = Model(settings, index, self.llm_settings(), llm.context_length)
+        model = Model(settings, index, self.llm_settings(afresh=True), llm.context_length)
         self._adopt(fit_model(model, held_out, llm, observer), classes)
         for note in self.notes_:
             log.log(logging.WARNING if held_out is None else logging.INFO, note)
@@ -173,18 +173,19 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         values["descriptions"] = {str(label): meaning for label, meaning in (self.descriptions or {}).items()}
         return Settings.parse(values)
 
-    def llm_settings(self) -> LLMSettings | None:
-        """None when `llm` is an object of the caller's."""
+    def llm_settings(self, afresh: bool = False) -> LLMSettings | None:
+        """None when `llm` is an object of the caller's. A server stays the one at `fit`, unless `afresh`."""
         if isinstance(self.llm, str | Mapping | LLMSettings):
             values = {"spec": self.llm} if isinstance(self.llm, str) else dict(self.llm)
-            return LLMSettings.parse(values | ({"base_url": self.base_url} if self.base_url else {}))
+            settings = LLMSettings.parse(values | ({"base_url": self.base_url} if self.base_url else {}))
+            return settings.pinned(None if afresh or not hasattr(self, "model_") else self.model_.llm)
         if not isinstance(self.llm, LLM):
             raise InputError('llm must be a spec such as "hf:NAME", a mapping of settings, or an `rdes.llm.LLM`.')
         return None
 
-    def connection(self) -> LLM:
+    def connection(self, afresh: bool = False) -> LLM:
         """The LLM, kept between calls so that its weights load once."""
-        settings = self.llm_settings()
+        settings = self.llm_settings(afresh)
         if settings is None:
             return self.llm  # type: ignore[return-value]
         if getattr(self, "_connected_to", None) != settings:

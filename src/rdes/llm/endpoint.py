@@ -28,8 +28,13 @@ def origin(url: str) -> tuple[str, str, int]:
     return parts.scheme, parts.hostname, port or PORTS[parts.scheme]
 
 
+def named_url() -> str | None:
+    """The server that the user's environment names."""
+    return os.environ.get("OPENAI_BASE_URL") or None
+
+
 def default_url() -> str:
-    return os.environ.get("OPENAI_BASE_URL") or OPENAI
+    return named_url() or OPENAI
 
 
 def is_default(url: str) -> bool:

@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from rdes.llm.endpoint import default_url, origin
+from rdes.errors import InputError
+from rdes.llm.endpoint import OPENAI, default_url, named_url, origin
 from rdes.validation import Checked
 
 BACKENDS = ("hf", "openai", "vllm")
@@ -80,3 +81,20 @@ class LLMSettings(Checked):
     def host(self) -> str | None:
         """The host that gets the texts, with its port if one is given; None for a local model."""
         return urlsplit(self.url).netloc if self.remote else None
+
+    def pinned(self, fitted: "LLMSettings | None" = None) -> Self:
+        """These settings with a server's address written out, so that no later environment can send texts elsewhere.
+
+        `fitted` holds the settings that a model was fitted with. Its address stays unless the user names another: in
+        `base_url`, or for another LLM in OPENAI_BASE_URL. Where `fitted` has no address, the user has to name one.
+        """
+        if not self.remote or self.base_url:
+            return self
+        if fitted is None or not fitted.remote or (fitted.spec != self.spec and named_url()):
+            return self.model_copy(update={"base_url": self.url})
+        if not (fitted.base_url or named_url()):
+            raise InputError(
+                "This model does not record which server it was fitted with. "
+                f"Name it with base_url (--base-url) or OPENAI_BASE_URL. OpenAI's is {OPENAI}"
+            )
+        return self.model_copy(update={"base_url": fitted.url})
