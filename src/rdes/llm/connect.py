@@ -1,5 +1,7 @@
 """From settings to a back end. Each is imported only when it is asked for."""
 
+import logging
+
 from rdes.llm.base import LLM
 from rdes.llm.cache import CachedLLM
 from rdes.llm.settings import LLMSettings
@@ -11,9 +13,12 @@ def backend(settings: LLMSettings) -> LLM:
 
         return OpenAILLM(settings)
     if settings.replicas > 1:
+        from rdes.llm.backends.ray_cluster import obstacle
         from rdes.llm.backends.replicas import RayLLM
 
-        return RayLLM(settings, backend)
+        if not (reason := obstacle()):
+            return RayLLM(settings, backend)
+        logging.getLogger("rdes").warning(f"One copy of the model runs in place of {settings.replicas}. {reason}")
     if settings.backend == "vllm":
         from rdes.llm.backends.vllm_engine import VLLM
 

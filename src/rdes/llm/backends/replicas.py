@@ -3,11 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from contextlib import contextmanager
+from functools import cache, cached_property
 from typing import Any
 
 from rdes.errors import LLMError, RDESError
-from rdes.llm.backends.ray_cluster import start_ray
+from rdes.llm.backends.ray_cluster import has_cluster, start_ray
 from rdes.llm.base import LLM, Finished, Reply, Request, complete
 from rdes.llm.settings import LLMSettings
 
@@ -24,10 +25,13 @@ class Replica:
         import torch
 
         torch.set_num_threads(threads)
-        self.llm = backend(settings)
+        self._llm = cache(lambda precision: backend(settings.model_copy(update={"precision": precision})))
 
-    def answer(self, requests: list[Request]) -> list[Reply]:
-        return complete(self.llm, requests)
+    def fastest_precision(self) -> str:
+        return self._llm("auto").identity["precision"]
+
+    def answer(self, requests: list[Request], precision: str) -> list[Reply]:
+        return complete(self._llm(precision), requests)
 
 
 def share(nodes: list[dict[str, float]], settings: LLMSettings) -> tuple[int, float]:
@@ -45,21 +49,33 @@ class RayLLM:
         self.settings = settings
         self._backend = backend
         self._single = settings.model_copy(update={"replicas": 1})
-        self._local = backend(self._single)  # describes the model, and never loads it
+        self._on_cluster = has_cluster()
+        # Describes the model, and never loads it. This machine may lack a cluster's device and precision.
+        anywhere = {"device": "cpu", "precision": "float32"} if self._on_cluster else {}
+        self._local = backend(self._single.model_copy(update=anywhere))
 
     @property
     def identity(self) -> dict[str, str]:
-        return self._local.identity
+        return self._local.identity | {"precision": self._precision}
 
     @property
     def context_length(self) -> int:
         return self._local.context_length
 
     @cached_property
+    def _precision(self) -> str:
+        """One for all replicas, so that a reply does not depend on which of them gave it."""
+        if not self._on_cluster:
+            return self._local.identity["precision"]
+        if self.settings.precision != "auto" or self.settings.backend == "vllm":  # vLLM goes by the model's own
+            return self.settings.precision
+        with self._calling() as ray:
+            fastest = set(ray.get([actor.fastest_precision.remote() for actor in self.actors], timeout=START_SECONDS))
+        return fastest.pop() if len(fastest) == 1 else "float32"
+
+    @cached_property
     def actors(self) -> list[Any]:
         """Ray restarts one that dies, and gives it its chunk again."""
-        # "auto" is settled here, so that replicas on other hardware compute what the identity says.
-        settings = self._single.model_copy(update={"precision": self.identity["precision"]})
         ray = start_ray()
         threads, gpus = share([node["Resources"] for node in ray.nodes() if node["Alive"]], self.settings)
         actor = ray.remote(Replica).options(
@@ -69,15 +85,21 @@ class RayLLM:
             max_restarts=-1,
             max_task_retries=RESTARTS,
         )
-        return [actor.remote(self._backend, settings, threads) for _ in range(self.settings.replicas)]
+        return [actor.remote(self._backend, self._single, threads) for _ in range(self.settings.replicas)]
 
     def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
         if not requests:
             return
+        precision = self._precision
+        with self._calling() as ray:
+            ray.get([actor.answer.remote([], precision) for actor in self.actors], timeout=START_SECONDS)
+            yield from self._spread(ray, requests)
+
+    @contextmanager
+    def _calling(self) -> Iterator[Any]:
         ray = start_ray()
         try:
-            ray.get([actor.answer.remote([]) for actor in self.actors], timeout=START_SECONDS)
-            yield from self._spread(ray, requests)
+            yield ray
         except ray.exceptions.RayError as error:
             del self.actors
             if isinstance(cause := getattr(error, "cause", None), RDESError):
@@ -98,7 +120,7 @@ class RayLLM:
         while chunks or running:
             while chunks and idle:
                 actor, chunk = idle.pop(), chunks.popleft()
-                running[actor.answer.remote([requests[i] for i in chunk])] = actor, chunk
+                running[actor.answer.remote([requests[i] for i in chunk], self._precision)] = actor, chunk
             (done,), _ = ray.wait(list(running))
             actor, chunk = running.pop(done)
             idle.append(actor)
