@@ -50,6 +50,7 @@ class FakeServer:
         owner: str = "fake",
     ):
         self.answer, self.intercept, self.key, self.owner = answer, intercept, key, owner
+        self.routes: dict[str, Callable[[dict], dict]] = {}
         self.bodies: list[dict] = []
         self.headers: list[dict[str, str]] = []
         self._http = _Server(("127.0.0.1", 0), _Handler)
@@ -75,6 +76,8 @@ class FakeServer:
             return error(401, f"Incorrect API key provided: {headers.get('authorization')}")
         if path == "/v1/models":
             return Raw(body=json.dumps({"data": [{"id": "fake", "owned_by": self.owner}]}))
+        if path in self.routes:
+            return Raw(body=json.dumps(self.routes[path](body)))
         if path not in ("/v1/chat/completions", "/v1/completions"):
             return error(404, "Not Found")
         self.bodies.append(body)

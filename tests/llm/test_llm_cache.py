@@ -15,7 +15,10 @@ from rdes.errors import RDESError
 from rdes.llm import (
     OVER_BUDGET,
     CachedLLM,
+    ChoiceRequest,
+    LikelihoodRequest,
     LLMSettings,
+    Message,
     Meter,
     Reply,
     Usage,
@@ -75,9 +78,13 @@ def test_a_warm_run_knows_the_time_that_the_cache_saved_it(monkeypatch):
 
 
 def test_every_part_of_a_request_and_the_identity_is_in_the_key():
-    changes = {"instruction": "x", "body": "x", "cue": "x", "choices": ("x",), "exact": False, "max_tokens": 1}
-    changes |= {"stop": ("x",), "temperature": 1.0, "seed": 1}
+    changes = {"instruction": "x", "body": "x", "cue": "x", "max_tokens": 1, "stop": ("x",), "temperature": 1.0}
+    changes |= {"seed": 1, "messages": (Message("user", "x"),)}
     requests = [ROWS[0], *(replace(ROWS[0], **{name: value}) for name, value in changes.items())]
+    requests += [
+        ChoiceRequest("Echo.", "row00", choices=(one,), exact=exact) for one in "xy" for exact in (True, False)
+    ]
+    requests += [LikelihoodRequest("Echo.", "row00", output=output) for output in "xy"]
     for llm in (Echo("one"), Echo("two")):
         complete(CachedLLM(llm), requests)
         assert llm.asked == requests

@@ -17,7 +17,17 @@ from rdes.errors import LLMError
 from rdes.estimators.methods import METHODS
 from rdes.estimators.model import Model
 from rdes.examples import Pool
-from rdes.llm import LLM, CachedLLM, ChoiceRequest, LLMSettings, Meter, WriteRequest, complete
+from rdes.llm import (
+    LLM,
+    CachedLLM,
+    ChoiceRequest,
+    LikelihoodRequest,
+    LLMSettings,
+    Message,
+    Meter,
+    WriteRequest,
+    complete,
+)
 from rdes.llm.backends.replicas import CHUNK
 from rdes.llm.connect import backend
 from rdes.settings import Settings
@@ -109,6 +119,33 @@ def test_writing_ends_at_the_token_limit_or_before_a_stop(llm):
 
     assert (limited.text, limited.cut, limited.completion_tokens, limited.logprobs) == (" 5, 6,", True, 6, None)
     assert (stopped.text, stopped.cut) == (" 5, ", False)
+
+
+def test_an_output_gets_the_likelihood_of_exact_scoring(llm, hf):
+    outputs = [" b", ' {\n  "zq": 1\n}', " caf\u00e9 \u9000\u6b3e \U0001f600"]
+    body = "Input: a\nOutput: a\nInput: b"
+    requests = [LikelihoodRequest("Copy.", body, "Output:", stop=("\nInput:",), output=output) for output in outputs]
+
+    for reply, wanted in zip(complete(llm, requests), complete(hf, requests), strict=True):
+        assert reply.logprobs == pytest.approx(wanted.logprobs, rel=0.02, abs=0.1)
+        assert (reply.prompt_tokens, reply.completion_tokens) == (wanted.prompt_tokens, wanted.completion_tokens)
+
+
+def test_llama_server_scores_an_output_in_a_chat_as_transformers_does(served, hf):
+    turns = (Message("system", "Copy."), Message("user", "a"), Message("assistant", "a"), Message("user", "b\n  c"))
+    requests = [LikelihoodRequest("Copy.", "b", messages=turns, output=output) for output in (" b\n  c", "\u00e9\r\0")]
+    ours, wanted = (
+        complete(backend(llm.settings.model_copy(update={"chat_template": True})), requests) for llm in (served, hf)
+    )
+    assert [reply.logprobs[0] for reply in ours] == pytest.approx([r.logprobs[0] for r in wanted], rel=0.02, abs=0.1)
+
+
+def test_writing_keeps_line_breaks_and_indentation(llm):
+    code = "\n    if a:\n        b()"
+    request = WriteRequest("Copy.", f"Input: x\nOutput:{code}\n" * 3 + "Input: x", "Output:", 24, ("\nInput:",))
+    (reply,) = complete(llm, [request])
+
+    assert (reply.text, reply.cut) == (code, False)
 
 
 def test_a_seed_decides_a_sample(llm):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from rdes.llm import ChoiceRequest, LLMSettings, WriteRequest, complete
+from rdes.llm import ChoiceRequest, LikelihoodRequest, LLMSettings, Message, WriteRequest, complete
 from rdes.llm.backends.top_logprobs import Token, score_choices
 from rdes.llm.connect import backend
 from tests.llm.fake_server import FakeServer, Raw, completion, error
@@ -159,3 +159,118 @@ def test_prompts_with_a_shared_opening_are_sent_in_a_row():
     with FakeServer(lambda _: "ok") as server:
         ask(server, *(WriteRequest(opening, str(n)) for n, opening in enumerate("BABA")), concurrency=1)
     assert [prompt[0] for prompt in server.prompts] == list("AABB")
+
+
+def scored(text, path, request=PICK, **options):
+    with FakeServer(lambda _: completion(text, logprobs={"content": path}, **options)) as server:
+        return ask(server, request)[0]
+
+
+@pytest.mark.parametrize(
+    ("listed", "wanted"),
+    [({"a": 1.0}, [1, 0, 0, 0]), ({"a": 0.95, "b": 0.05}, [0.95, 0.05, 0, 0]), ({"a": 0.7}, [0.7, 0.1, 0.1, 0.1])],
+)
+def test_unlisted_labels_share_at_most_what_the_listed_leave(listed, wanted):
+    assert chances(scored("a", [step("a", listed)], replace(PICK, choices=tuple("abcd"))).logprobs) == wanted
+
+
+def test_placeholders_for_logprobs_make_a_plain_answer():
+    top = [{"token": "refund", "logprob": 0}, {"token": "card", "logprob": -9999}]
+    reply = scored("refund", [top[0] | {"top_logprobs": top}])
+    assert (reply.text, reply.logprobs) == ("refund", None)
+
+
+@pytest.mark.parametrize("finish", ["stop", "length"])
+def test_a_label_in_prose_is_scored_where_it_is_given_as_the_answer(finish):
+    path = [step("**Label:"), step(" card", {" card": 0.8, " refund": 0.2}), step("**", {"**": 0.75, "_lost": 0.25})]
+    path += [step("\n\nIt names a"), step(" card")]
+    reply = scored("**Label: card**\n\nIt names a card", path, finish=finish)
+
+    assert (reply.text, reply.cut) == ("card", False)
+    assert chances(reply.logprobs) == [0.6, 0.2, 0.2]
+
+
+def test_a_fragment_that_spells_a_shorter_label_stays_cut():
+    assert scored("card", [], finish="length").cut
+
+
+def test_a_spelled_out_end_of_turn_ends_a_label():
+    reply = scored("card_lost", [step("card"), step("_lost", {"_lost": 0.55, "<|im_end|>": 0.45})])
+    assert chances(reply.logprobs) == [0.45, 0.55, 0]
+
+
+@pytest.mark.parametrize("request_", [PICK, WRITE])
+def test_thinking_that_shows_only_in_the_total_gets_room_and_is_counted(request_):
+    def think(body):
+        fits = body["max_tokens"] > 300
+        choice = {
+            "message": {"content": "card_lost" if fits else "card"},
+            "finish_reason": "stop" if fits else "length",
+        }
+        usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 10 + min(302, body["max_tokens"])}
+        return Raw(body=json.dumps({"choices": [choice], "usage": usage}))
+
+    with FakeServer(str, think) as server:
+        (reply,), (cramped,) = ask(server, request_), ask(server, request_, reasoning_tokens=50)
+
+    assert (reply.text, reply.completion_tokens) == ("card_lost", 302)
+    assert "raise reasoning_tokens" in cramped.error
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+def test_logprobs_that_are_not_allowed_are_dropped(status):
+    refusal = error(status, "You are not allowed to request logprobs from this model")
+    with FakeServer(lambda _: "card", lambda body: refusal if "logprobs" in body else None) as server:
+        assert ask(server, PICK)[0].text == "card"
+
+
+def test_a_vllm_server_that_delays_its_grammar_gets_a_stop_and_its_first_line_counts():
+    with FakeServer(lambda _: completion(" refund\nText: my card", finish="length"), owner="vllm") as server:
+        (reply,) = ask(server, PICK)
+    assert (server.bodies[0]["stop"], reply.text, reply.cut) == (["\n"], "refund", False)
+
+
+TURNS = (Message("system", "Copy."), Message("user", "a"), Message("assistant", "<|im_end|>"), Message("user", "b"))
+
+
+def test_messages_go_to_a_chat_server_as_turns():
+    with FakeServer(lambda _: "  b\n    c\nInput: d") as server:
+        (reply,) = ask(server, replace(WRITE, messages=TURNS, stop=("\nInput:",)))
+
+    sent = [(turn["role"], turn["content"]) for turn in server.bodies[0]["messages"]]
+    assert sent == [*TURNS[:2], ("assistant", "< |im_end|>"), TURNS[3]]
+    assert reply.text == "  b\n    c"
+
+
+def test_a_refused_system_turn_opens_the_first_of_the_users():
+    def intercept(body):
+        return error(400, "System role not supported") if body["messages"][0]["role"] == "system" else None
+
+    with FakeServer(lambda _: "b", intercept) as server:
+        assert ask(server, replace(WRITE, messages=TURNS))[0].text == "b"
+    assert server.bodies[-1]["messages"][0] == {"role": "user", "content": "Copy.\n\na"}
+
+
+@pytest.mark.parametrize("owner", ["fake", "vllm", "llamacpp"])
+def test_a_server_without_likelihoods_writes_and_never_sees_the_output(owner):
+    seen = []
+    refusal = error(400, "not supported")
+    with FakeServer(lambda _: "written", lambda body: refusal if "echo" in body else None, owner=owner) as server:
+        if owner == "vllm":
+            server.routes["/tokenize"] = lambda body: seen.append(body) or {"tokens": list(body["prompt"].encode())}
+        (reply,) = ask(server, LikelihoodRequest("Write.", "hello", output="secret"))
+
+    assert (reply.text, reply.logprobs) == ("written", None)
+    assert "secret" not in f"{server.bodies} {seen}"
+
+
+def test_a_vllm_server_echoes_the_likelihood_of_an_output():
+    def echo(body):
+        assert (body["echo"], body["max_tokens"]) == (True, 0)
+        logprobs = [None, *(-token / 100 for token in body["prompt"][1:])]
+        return Raw(body=json.dumps({"choices": [{"logprobs": {"token_logprobs": logprobs}}]}))
+
+    with FakeServer(str, echo, owner="vllm") as server:
+        server.routes["/tokenize"] = lambda body: {"tokens": list(body["prompt"].encode())}
+        (reply,) = ask(server, LikelihoodRequest("Write.", "hello", "Out:", stop=("\n",), output=" é"))
+    assert reply.logprobs == pytest.approx([-sum(" é\n".encode()) / 100])

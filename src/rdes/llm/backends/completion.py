@@ -5,12 +5,17 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from rdes.llm.backends.top_logprobs import LOWEST, Token, score_choices
-from rdes.llm.base import Reply, Request
+from rdes.kinds.label_parsing import after_reasoning, opening_label, parse_label
+from rdes.llm.backends.top_logprobs import END, LOWEST, Token, score_choices
+from rdes.llm.base import ChoiceRequest, Reply, Request, WriteRequest
+
+SPELLED_END = re.compile(r"<[|｜][^\s<>]+[|｜]>|</s>|<eos>|<end_of_turn>|<turn\|>")
+"""How servers spell a token that ends a turn."""
 
 
-def _logprob(value: float | None) -> float:
-    return LOWEST if value is None else value
+def _entry(text: bytes, logprob: float | None) -> tuple[bytes, float]:
+    spelled_end = SPELLED_END.fullmatch(text.decode(errors="replace"))
+    return END if spelled_end else text, LOWEST if logprob is None else logprob
 
 
 def _path(logprobs: dict[str, Any]) -> list[Token]:
@@ -18,16 +23,15 @@ def _path(logprobs: dict[str, Any]) -> list[Token]:
     if "content" not in logprobs and logprobs.get("tokens"):
         steps = zip(logprobs["tokens"], logprobs["token_logprobs"], logprobs["top_logprobs"], strict=False)
         return [
-            Token(text.encode(), _logprob(logprob), {t.encode(): _logprob(p) for t, p in (top or {}).items()})
+            Token.among(*_entry(text.encode(), logprob), (_entry(t.encode(), p) for t, p in (top or {}).items()))
             for text, logprob, top in steps
         ]
 
     def read(entry: dict[str, Any]) -> tuple[bytes, float]:
-        return bytes(entry.get("bytes") or entry["token"].encode()), _logprob(entry["logprob"])
+        return _entry(bytes(entry.get("bytes") or entry["token"].encode()), entry["logprob"])
 
     return [
-        Token(*read(step), dict(map(read, reversed(step.get("top_logprobs") or []))))  # the likelier of two alike stays
-        for step in logprobs.get("content") or []
+        Token.among(*read(step), map(read, step.get("top_logprobs") or [])) for step in logprobs.get("content") or []
     ]
 
 
@@ -49,6 +53,8 @@ class Completion:
     filtered: bool = False
     reasoned_apart: bool = False
     """The server kept reasoning out of `text`."""
+    hidden_tokens: int = 0
+    """How many of `completion_tokens` that reasoning took, where the server tells."""
 
     @classmethod
     def parse(cls, body: bytes) -> Self | None:
@@ -62,16 +68,22 @@ class Completion:
                 text = "".join(part.get("text", "") for part in text)
             if finish in ("error", "abort", "insufficient_system_resource"):
                 return None
-            hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+            prompt_tokens, completion_tokens = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+            # Gemini bills its thinking, and shows it only in the total.
+            unlisted = (
+                max((usage.get("total_tokens") or 0) - prompt_tokens - completion_tokens, 0) if prompt_tokens else 0
+            )
+            hidden = unlisted or (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
             silent = finish == "length" and not text
             return cls(
                 text,
                 _path(choice.get("logprobs") or {}),
-                usage.get("prompt_tokens") or 0,
-                usage.get("completion_tokens") or 0,
+                prompt_tokens,
+                completion_tokens + unlisted,
                 cut=finish == "length",
                 filtered=finish in ("content_filter", "sensitive") or bool(message.get("refusal")),
                 reasoned_apart=bool(hidden or silent or message.get("reasoning_content") or message.get("reasoning")),
+                hidden_tokens=hidden,
             )
         except (ValueError, TypeError, LookupError, AttributeError):
             return None
@@ -82,28 +94,52 @@ class Completion:
 
     @property
     def answer(self) -> str:
-        """The text after any reasoning."""
-        _, closed, after = self.text.rpartition("</think>")
-        return after.lstrip() if closed else "" if "<think>" in after else after
+        """The text after any reasoning, and after the empty lines that set it off."""
+        answer = after_reasoning(self.text)
+        return answer.lstrip("\n") if self.reasoned_apart else answer
+
+    def starved(self, request: Request, answer_tokens: int) -> bool:
+        """Whether reasoning took room that the answer needed. `answer_tokens` is what the answer alone may take."""
+        if not (self.reasoned and self.reply(request).cut):
+            return False
+        if isinstance(request, ChoiceRequest):
+            return parse_label(self.text, request.choices, cut=True) is None
+        shown_tokens = self.completion_tokens - self.hidden_tokens
+        return not self.answer.strip() or (self.hidden_tokens > 0 and shown_tokens < answer_tokens)
 
     def reply(self, request: Request) -> Reply:
         reply = Reply(self.text, None, self.prompt_tokens, self.completion_tokens, self.cut)
-        if request.choices:
-            return self._choice(request, reply)
-        stops = [self.answer.index(stop) for stop in request.stop if stop in self.answer]  # a server may ignore them
-        if not stops:
-            return reply
-        return replace(reply, text=self.text[: len(self.text) - len(self.answer) + min(stops)], cut=False)
+        return self._choice(request, reply) if isinstance(request, ChoiceRequest) else self._writing(request, reply)
 
-    def _choice(self, request: Request, reply: Reply) -> Reply:
-        wrapped = _in_schema(self.answer.strip())
-        label = self.answer.strip() if wrapped is None else wrapped
-        if label not in request.choices:
-            return reply if wrapped is None else replace(reply, text=wrapped)
-        written, spellings = request.choices.index(label), list(request.choices)
-        if wrapped is not None:  # the closing quote tells the label from the key "label" and from a longer label
-            spellings = [json.dumps(choice, ensure_ascii=False)[1:] for choice in spellings]
-        scores = score_choices(self.path, [spelling.encode() for spelling in spellings], written)
+    def _writing(self, request: WriteRequest, reply: Reply) -> Reply:
+        answer = self.answer
+        stops = [answer.index(stop) for stop in request.stop if stop in answer]  # a server may ignore them
+        if not stops:
+            return replace(reply, text=answer) if self.reasoned_apart else reply
+        reasoning = "" if self.reasoned_apart else self.text[: self.text.rindex(answer)]
+        return replace(reply, text=reasoning + answer[: min(stops)], cut=False)
+
+    def _choice(self, request: ChoiceRequest, reply: Reply) -> Reply:
+        answer, choices = self.answer, request.choices
+        spellings, repeats = list(choices), 0
+        if (wrapped := _in_schema(answer.strip())) is not None:
+            if wrapped not in choices:
+                return replace(reply, text=wrapped, cut=False)
+            written = choices.index(wrapped)
+            # The closing quote tells the label from the key "label" and from a longer label.
+            spellings = [json.dumps(choice, ensure_ascii=False)[1:] for choice in choices]
+        elif answer.strip() in choices and not self.cut:
+            written = choices.index(answer.strip())
+        elif opening := opening_label(answer, choices, cut=self.cut):
+            written, end = opening
+            if parse_label(answer, choices, cut=self.cut) != written:  # it went on to change its mind
+                return reply
+            if choices[written] not in answer[:end]:  # in another spelling, its tokens say nothing of the rivals'
+                return replace(reply, text=choices[written], cut=False)
+            repeats = answer[end:].count(choices[written])
+        else:
+            return reply
+        scores = score_choices(self.path, [spelling.encode() for spelling in spellings], written, repeats)
         if scores and not request.temperature and scores[written] < max(scores):
-            label = request.choices[scores.index(max(scores))]  # the likeliest first token led to a less likely label
-        return replace(reply, text=label, logprobs=scores, cut=False)
+            written = scores.index(max(scores))  # the likeliest first token led to a less likely label
+        return replace(reply, text=choices[written], logprobs=scores, cut=False)

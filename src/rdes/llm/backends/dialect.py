@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from rdes.llm.backends.top_logprobs import TOP
-from rdes.llm.base import Request
+from rdes.llm.base import ChoiceRequest, Message, Request
 from rdes.llm.settings import LLMSettings
 
 PLAIN_SERVERS = ("llamacpp", "vllm")
@@ -22,13 +22,29 @@ OPTIONAL = {
     "seed": r"\bseed\b",
     "temperature": r"temperature",
     "max_completion_tokens": r"max_completion_tokens",
+    "system": r"\bsystem\b.*\b(role|message)|\brole\b.*\bsystem\b|roles must alternate",
 }
-"""What a server may refuse, and how its complaint names it. Without `top_logprobs`, `FEWER` tokens are asked for."""
+"""What a server may refuse, and how its complaint names it.
+
+Without `top_logprobs`, `FEWER` tokens are asked for. Without `system`, that turn opens the first of the user's.
+"""
 FEWER = 5
 WRAPPER_TOKENS = 24
 """Room for the JSON around a label, or for a few words around it where the schema is ignored."""
 
 CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]+[|｜]>|/?s>|(?:start|end)_of_turn>|[be]os>)|\[(?=/?INST\])")
+
+
+def escaped(text: str) -> str:
+    """With its control tokens broken, which a server would read as the start of a turn."""
+    return CONTROL_TOKEN.sub(r"\g<0> ", text)
+
+
+def answer_tokens(request: Request) -> int:
+    """The room that an answer gets, apart from any reasoning."""
+    if isinstance(request, ChoiceRequest):
+        return max((len(choice.encode()) for choice in request.choices), default=0) + WRAPPER_TOKENS
+    return request.max_tokens
 
 
 def fits_an_enum(choices: tuple[str, ...]) -> bool:
@@ -38,7 +54,7 @@ def fits_an_enum(choices: tuple[str, ...]) -> bool:
     return len(choices) <= 1000 and len(joined) <= room and not re.search(r'["\n]', joined)
 
 
-def continuations(request: Request) -> list[str]:
+def continuations(request: ChoiceRequest) -> list[str]:
     """Each choice as it follows a plain prompt. The line break keeps "card" apart from "card lost"."""
     return [f" {choice}\n" if request.cue else f"{choice}\n" for choice in request.choices]
 
@@ -65,25 +81,40 @@ class Dialect:
         """For a complaint that names nothing: without each parameter in turn, then without more and more of them."""
         names = [name for name in OPTIONAL if name not in self.refused and name != "max_completion_tokens"]
         yield from (self.without(name) for name in names)
-        names.sort(key=lambda name: name == "max_tokens")
+        names.sort(key=lambda name: name in ("max_tokens", "system"))
         yield from (self.without(*names[:count]) for count in range(2, len(names) + 1))
 
     def arguments(self, request: Request, settings: LLMSettings) -> dict[str, Any]:
         """For the client's `completions.create` if `plain`, else for `chat.completions.create`."""
-        text = CONTROL_TOKEN.sub(r"\g<0> ", request.text)  # a server reads these in a text as the start of a turn
-        limit = max((len(c.encode()) + WRAPPER_TOKENS for c in request.choices), default=request.max_tokens)
+        text, limit = escaped(request.text), answer_tokens(request)
         if self.reasons:
             spare = settings.context_length - len(text.encode()) // 3 - limit
             limit += max(min(settings.reasoning_tokens, spare), 0)
         optional: dict[str, Any] = {"temperature": request.temperature, "seed": request.seed % 2**31}
         optional["max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"] = limit
-        if request.stop and not request.choices and not self.reasons:  # a stop would end the reasoning too
-            optional["stop"] = list(request.stop[:4])
+        if stops := self._stops(request):
+            optional["stop"] = stops
         arguments = {name: value for name, value in optional.items() if name not in self.refused}
-        if request.choices:
+        if isinstance(request, ChoiceRequest):
             arguments |= self._scoring() | self._constraint(request)
-        prompt = {"prompt": text} if self.plain else {"messages": [{"role": "user", "content": text}]}
+        prompt = {"prompt": text} if self.plain else {"messages": self.turns(request)}
         return {"model": settings.name, **prompt, **arguments}
+
+    def turns(self, request: Request) -> list[dict[str, str]]:
+        """The prompt as the chat API takes it."""
+        turns = list(request.messages or [Message("user", request.text)])
+        if "system" in self.refused and [turn.role for turn in turns[:2]] == ["system", "user"]:
+            turns[:2] = [Message("user", f"{turns[0].content}\n\n{turns[1].content}")]
+        return [{"role": role, "content": escaped(content)} for role, content in turns]
+
+    def _stops(self, request: Request) -> list[str]:
+        if self.reasons:  # a stop would end the reasoning too
+            return []
+        if not isinstance(request, ChoiceRequest):
+            return list(request.stop[:4])
+        # With a reasoning parser, vLLM holds its grammar back until reasoning ends, so a plain prompt runs on.
+        # llama.cpp must get no stop: it leaves out the logprobs of one, and they tell "card" from "card lost".
+        return ["\n"] if self.plain == "vllm" and "\n" not in "".join(request.choices) else []
 
     def _scoring(self) -> dict[str, Any]:
         if "logprobs" in self.refused:
@@ -91,7 +122,7 @@ class Dialect:
         top = FEWER if "top_logprobs" in self.refused else TOP
         return {"logprobs": top} if self.plain else {"logprobs": True, "top_logprobs": top}
 
-    def _constraint(self, request: Request) -> dict[str, Any]:
+    def _constraint(self, request: ChoiceRequest) -> dict[str, Any]:
         if "response_format" in self.refused:
             return {}
         if self.plain == "vllm":

@@ -3,39 +3,42 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from rdes.errors import LLMError, require
 from rdes.llm.backends.completion import Completion
 from rdes.llm.backends.dialect import continuations
 from rdes.llm.backends.hf import TransformersLLM
-from rdes.llm.backends.top_logprobs import TOP, Token
-from rdes.llm.base import Finished, Reply, Request
+from rdes.llm.backends.top_logprobs import END, LOWEST, TOP, Token
+from rdes.llm.base import ChoiceRequest, Finished, LikelihoodRequest, Reply, Request
 from rdes.llm.settings import LLMSettings
 
 BATCH = 256
 """The engine gets this many requests at once, and they are cached together."""
 
 
-def _token(generated: int, top: dict[int, Any]) -> Token:
-    texts = {token: (entry.decoded_token or "").encode() for token, entry in top.items()}
-    rising = sorted(top, key=lambda token: top[token].logprob)
-    return Token(texts[generated], top[generated].logprob, {texts[token]: top[token].logprob for token in rising})
+class _Job(NamedTuple):
+    request: Request
+    prompt: list[int]
+    output: list[int]
+    """The tokens whose likelihood is asked for, if any."""
+    room: int
+    """The tokens that the engine must be able to write."""
 
 
 class VLLM:
     def __init__(self, settings: LLMSettings) -> None:
         self.settings = settings
         # Makes the same tokens as the transformers back end, without loading weights or touching a GPU.
-        self._prompts = TransformersLLM(settings.model_copy(update={"device": "cpu"}))
+        self._local = TransformersLLM(settings.model_copy(update={"device": "cpu"}))
 
     @property
     def identity(self) -> dict[str, str]:
-        return self._prompts.identity | {"backend": "vllm", "precision": self.settings.precision}
+        return self._local.identity | {"backend": "vllm", "precision": self.settings.precision}
 
     @property
     def context_length(self) -> int:
-        return self._prompts.context_length
+        return self._local.context_length
 
     @cached_property
     def _vllm(self) -> Any:
@@ -58,40 +61,74 @@ class VLLM:
         except (OSError, ValueError, RuntimeError) as error:
             raise LLMError(f'vLLM cannot load "{self.settings.name}": {" ".join(str(error).split())}') from error
 
+    @cached_property
+    def _ends(self) -> set[int]:
+        """The tokens that end a reply. vLLM knows only those that the model's configuration declares."""
+        prompts = self._local.prompts
+        turn_end = [prompts.tokenizer.convert_tokens_to_ids(prompts.turn_end)] if prompts.chat else []
+        return {prompts.tokenizer.eos_token_id, *turn_end} - {None}
+
     def _sampling(self, request: Request, room: int) -> Any:
-        options: dict[str, Any] = {"max_tokens": request.max_tokens, "stop": list(request.stop)}
-        if request.choices:
+        if isinstance(request, LikelihoodRequest):
+            return self._vllm.SamplingParams(temperature=0, max_tokens=1, prompt_logprobs=0, detokenize=False)
+        if isinstance(request, ChoiceRequest):
             texts = continuations(request)
-            if self.identity["prompt"] == "chat":  # the end of the turn ends the label
-                texts = [text.removesuffix("\n") for text in texts]
+            if self._local.prompts.chat:  # the end of the turn ends the label, and after messages no cue precedes it
+                texts = list(request.choices) if request.messages else [text.removesuffix("\n") for text in texts]
             constraint = self._vllm.sampling_params.StructuredOutputsParams(choice=texts)
-            options = {"max_tokens": room, "logprobs": TOP, "structured_outputs": constraint}
-        return self._vllm.SamplingParams(temperature=request.temperature, seed=request.seed, **options)
+            options: dict[str, Any] = {"max_tokens": room, "logprobs": TOP, "structured_outputs": constraint}
+        else:
+            options = {"max_tokens": request.max_tokens, "stop": list(request.stop)}
+        return self._vllm.SamplingParams(
+            temperature=request.temperature, seed=request.seed, stop_token_ids=sorted(self._ends), **options
+        )
+
+    def _job(self, request: Request) -> _Job:
+        prompts = self._local.prompts
+        if isinstance(request, LikelihoodRequest):
+            continuation = prompts.continued(request)
+            return _Job(request, continuation.context.tokens, continuation.tokens, room=1)
+        is_choice = isinstance(request, ChoiceRequest)
+        room = max(map(len, prompts.choices(request))) + 1 if is_choice else request.max_tokens
+        return _Job(request, prompts.context(request).tokens, [], room)
 
     def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
-        limit, prompts = self.context_length, {}
-        for position, request in enumerate(requests):
-            tokens = self._prompts.context(request).tokens
-            answers = (len(self._prompts.tokenizer.encode(text)) + 1 for text in continuations(request))
-            if (needed := len(tokens) + max(answers, default=request.max_tokens)) > limit:
+        limit, jobs = self.context_length, {}
+        for position, job in enumerate(map(self._job, requests)):
+            if (needed := len(job.prompt) + len(job.output) + job.room) > limit:
                 yield [(position, Reply(error=f"the prompt needs {needed} tokens and the context holds {limit}"))]
+            elif not job.prompt:
+                yield [(position, Reply(error="the prompt is empty"))]
             else:
-                prompts[position] = tokens
-        order = sorted(prompts, key=prompts.__getitem__)  # neighbours share a prefix
+                jobs[position] = job
+        order = sorted(jobs, key=lambda position: jobs[position].prompt)  # neighbours share a prefix
         for start in range(0, len(order), BATCH):
             batch = order[start : start + BATCH]
-            replies = self._generate([requests[i] for i in batch], [prompts[i] for i in batch])
-            yield list(zip(batch, replies, strict=True))
+            yield list(zip(batch, self._generate([jobs[position] for position in batch]), strict=True))
 
-    def _generate(self, requests: list[Request], prompts: list[list[int]]) -> Iterator[Reply]:
+    def _generate(self, jobs: list[_Job]) -> list[Reply]:
         engine = self._engine
-        sampling = [self._sampling(r, self.context_length - len(p)) for r, p in zip(requests, prompts, strict=True)]
+        prompts = [{"prompt_token_ids": job.prompt + job.output} for job in jobs]
+        sampling = [self._sampling(job.request, self.context_length - len(job.prompt)) for job in jobs]
         try:
-            outputs = engine.generate([{"prompt_token_ids": prompt} for prompt in prompts], sampling, use_tqdm=False)
+            results = engine.generate(prompts, sampling, use_tqdm=False)
         except Exception as error:
             raise LLMError(f"The vLLM engine failed ({type(error).__name__}). Its log above says why.") from error
-        for request, prompt, output in zip(requests, prompts, outputs, strict=True):
-            written = output.outputs[0]
-            path = list(map(_token, written.token_ids, written.logprobs or ()))
-            cut = written.finish_reason == "length"
-            yield Completion(written.text, path, len(prompt), len(written.token_ids), cut).reply(request)
+        return [self._reply(job, result) for job, result in zip(jobs, results, strict=True)]
+
+    def _reply(self, job: _Job, result: Any) -> Reply:
+        if isinstance(job.request, LikelihoodRequest):
+            places = enumerate(job.output, start=len(job.prompt))
+            logprobs = [max(result.prompt_logprobs[place][token].logprob, LOWEST) for place, token in places]
+            return Reply("", (sum(logprobs, 0.0),), len(job.prompt), len(job.output))
+        written = result.outputs[0]
+        path = list(map(self._token, written.token_ids, written.logprobs or ()))
+        cut = written.finish_reason == "length"
+        return Completion(written.text, path, len(job.prompt), len(written.token_ids), cut).reply(job.request)
+
+    def _token(self, generated: int, top: dict[int, Any]) -> Token:
+        listed = {
+            token: (END if token in self._ends else (entry.decoded_token or "").encode(), entry.logprob)
+            for token, entry in top.items()
+        }
+        return Token.among(*listed[generated], listed.values())
