@@ -28,7 +28,7 @@ def test_a_stored_model_answers_as_it_did(name, tolerance):
     assert [[shown.text for shown in one.demonstrations] for one in model.select(texts)] == expected["demonstrations"]
 
 
-@pytest.mark.parametrize(("version", "timed"), [("format-1", False), ("format-2", True)])
+@pytest.mark.parametrize(("version", "timed"), [("format-1", False), ("format-2", True), ("format-3", True)])
 def test_a_stored_cache_still_answers(version, timed, tmp_path, monkeypatch):
     shutil.copy(STORED / version / "replies.sqlite", tmp_path)
     monkeypatch.setenv("RDES_CACHE_DIR", str(tmp_path))

@@ -15,9 +15,13 @@ from pydantic import TypeAdapter
 
 from rdes.errors import RDESError
 from rdes.llm.base import LLM, Finished, LikelihoodRequest, Reply, Request
+from rdes.llm.outdated import revised
 
-FORMAT = 2
-"""A reply of format 1 has no `saved_seconds`, and is otherwise the same."""
+FORMAT = 3
+"""A reply of format 1 has no `saved_seconds`. From format 3, each records its format, and older ones are `revised`.
+
+That happens when they are read, because only then is their request known.
+"""
 KEY_FIELDS = ("instruction", "body", "cue", "choices", "exact", "max_tokens", "stop", "temperature", "seed")
 _REPLY = TypeAdapter(Reply)
 
@@ -74,18 +78,21 @@ def _key(identity: dict[str, str], request: Request) -> bytes:
 
 
 def _encode(reply: Reply, seconds: float) -> str:
-    return json.dumps(asdict(replace(reply, saved_seconds=seconds)))
+    return json.dumps(asdict(replace(reply, saved_seconds=seconds)) | {"format": FORMAT})
 
 
-def _stored(database: sqlite3.Connection, key: bytes, request: Request) -> Reply | None:
+def _stored(database: sqlite3.Connection, key: bytes, request: Request, identity: dict[str, str]) -> Reply | None:
     """A damaged row counts as missing, and so is asked again."""
     try:
         (text,) = database.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
-        reply = _REPLY.validate_python(json.loads(text))
+        row = json.loads(text)
+        reply = _REPLY.validate_python(row)
     except (TypeError, ValueError):
         return None
     scores = 1 if isinstance(request, LikelihoodRequest) else len(request.choices)
-    return reply if reply.logprobs is None or len(reply.logprobs) == scores else None
+    if reply.logprobs is not None and len(reply.logprobs) != scores:
+        return None
+    return reply if "format" in row else revised(reply, request, identity)
 
 
 class CachedLLM:
@@ -116,7 +123,7 @@ class CachedLLM:
             hits: Finished = []
             missing = []
             for key, places in positions.items():
-                if reply := _stored(database, key, requests[places[0]]):
+                if reply := _stored(database, key, requests[places[0]], identity):
                     hits += [(places[0], reply), *((again, replace(reply, saved_seconds=0)) for again in places[1:])]
                 else:
                     missing.append(key)
