@@ -88,6 +88,8 @@ def test_a_label_parses_to_itself_and_no_reply_crashes_the_parser(choices, reply
         "It is not:\nspam",
         "Spam can be excluded.",
         "Spam: no",
+        "Spam - it is not",
+        "Label: spam (unlikely)",
         "Spam: 2%",
         "Spam. No, it is genuine.",
     ],
@@ -98,7 +100,12 @@ def test_a_label_that_is_denied_or_doubted_is_no_answer(reply):
 
 @pytest.mark.parametrize(
     "reply",
-    ["This is spam.", "I would classify this as spam because it has no sender.", "It sells pills, so it is spam."],
+    [
+        "This is spam.",
+        "Label: spam (sells pills)",
+        "I would classify this as spam because it has no sender.",
+        "It sells pills, so it is spam.",
+    ],
 )
 def test_a_label_that_a_sentence_affirms_is_the_answer(reply):
     assert parse_label(reply, ("spam", "ham")) == 0
@@ -116,6 +123,8 @@ def test_a_label_that_a_sentence_affirms_is_the_answer(reply):
         '```json\n{\n  "label": "billing",\n  "reason": "No refund',
         " billing\nText: Pay me\nLabel: refund",
         " billing\n",
+        "billing (the customer was charged twice)",
+        "billing - it asks about an invoice",
     ],
 )
 def test_a_label_that_opens_a_reply_counts_whatever_follows(reply, cut):

@@ -13,6 +13,8 @@ _LAYOUT = re.compile(r"[\s{]*|```\w*|[#*\s]*(?:label|answer|intent|category|clas
 """A line that only leads up to the answer: an empty one, a code fence, a heading."""
 _CLOSED = re.compile(r"""(?<=[^\s*:])\*\*(?!:)|(?<=\w)"\s*[,}]|(?<=\D)\. """)
 """What shows that a label is whole although its line goes on: the end of bold type, a JSON value or a sentence."""
+_ASIDE = re.compile(r"(?: \(| [-–—] |—|: )(?=(?:the|this|it|because|since|customer|user) )", re.IGNORECASE)
+"""Where an explanation begins, as in "billing (the customer was charged twice)"."""
 _RETRACTION = re.compile(r"\W*(?:no|not really|wait|actually|or|is (?:not|unlikely))\b", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;\n]|[.!](?!\d)")
 _REASON = re.compile(r"\b(?:because|since|due to|as (?:it|the|they))\b[^.\n]*?(?=\bbut\b|[.\n]|$)", re.IGNORECASE)
@@ -101,6 +103,8 @@ def opening_label(answer: str, choices: Sequence[str], *, cut: bool = False) -> 
         text = line.rstrip("\r\n")
         ends = [len(text)] if text != line or not cut else []
         ends += [closed.start() for closed in _CLOSED.finditer(text)][:2]
+        if (aside := _ASIDE.search(text)) and not _doubts(text):
+            ends.append(aside.start())
         for end in ends:
             for opening in (text[:end], _marked(text[:end]) or ""):
                 if (found := _named(opening, choices)) is not None and not _RETRACTION.match(text, end):
@@ -130,4 +134,6 @@ def parse_label(reply: str, choices: Sequence[str], *, cut: bool = False) -> int
     leads_to_it = earlier.rstrip().endswith(":") and earlier.rstrip().rpartition("\n")[2]
     if not _doubts(leads_to_it or "") and (found := _named(last_line, choices)) is not None:
         return found
-    return _mentioned(whole if marked is None else marked, choices)
+    if marked is None:
+        return _mentioned(whole, choices)
+    return _mentioned(re.sub(r" \(| [-–—] ", ", ", marked), choices)  # an aside after a given label is its own clause
