@@ -32,7 +32,7 @@ SLOTS = 4
 
 
 @cache
-def _encode(encoder):
+def embed_with(encoder):
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer(encoder, model_kwargs={"dtype": FAST_FLOAT})
@@ -53,7 +53,7 @@ def linear_svm(pool, encoder):
     ).fit(pool.texts)
 
     def features(texts):
-        return sp.hstack([tf_idf.transform(texts) * 0.5**0.5, _encode(encoder)(list(texts))], format="csr")
+        return sp.hstack([tf_idf.transform(texts) * 0.5**0.5, embed_with(encoder)(list(texts))], format="csr")
 
     svm = LinearSVC(dual=True, tol=0.01, random_state=0).fit(features(pool.texts), pool.labels)
     return lambda texts: svm.predict(features(texts)).tolist()
@@ -128,7 +128,7 @@ def dspy_knn(pool, encoder, url):
     signature = dspy.Signature({"text": (str, dspy.InputField()), "label": (str, dspy.OutputField())}, INSTRUCTION)
     rows = zip(pool.texts, pool.labels, strict=True)
     examples = [dspy.Example(text=text, label=label).with_inputs("text") for text, label in rows]
-    embedder = dspy.Embedder(_encode(encoder), caching=False)
+    embedder = dspy.Embedder(embed_with(encoder), caching=False)
     optimiser = dspy.KNNFewShot(K, examples, embedder, max_bootstrapped_demos=0, max_labeled_demos=K)
     program = optimiser.compile(dspy.Predict(signature))
     lm = dspy.LM(

@@ -47,7 +47,7 @@ def test_a_strong_llm_is_asked_and_beats_the_prior(scores, agent, without_llm):
     answers = model.classify(TEST.texts)
     assert accuracy(answers.prediction, TEST.labels) > without_llm + 0.15
     assert (answers.status == "llm").mean() > 0.5
-    assert model.model_.usage.llm_calls <= 1200
+    assert model.model_.training.usage.llm_calls <= 1200
 
 
 def test_policy_shows_more_labels_to_an_llm_that_picks_well(fitted):
@@ -152,7 +152,7 @@ def test_a_tiny_pool_skips_training_and_says_so(each, preset):
 @pytest.mark.parametrize("budget", [0, 1, 7, 30, 90])
 def test_no_budget_is_overrun(budget, preset, agent):
     model = classifier(STRONG, preset=preset, agent=agent, budget=budget).fit(POOL.texts[:100], POOL.labels[:100])
-    assert len(model.llm.requests) == model.model_.usage.llm_calls <= budget
+    assert len(model.llm.requests) == model.model_.training.usage.llm_calls <= budget
     assert model.score(POOL.texts[:100], POOL.labels[:100]) > 0.5
 
 
@@ -168,7 +168,7 @@ def test_examples_come_and_go_without_training(fitted, tmp_path):
     model.add_examples(["zyxwv quokka sighting", "another quokka"], ["wildlife"] * 2)
     assert not model.llm.requests
     assert model.predict(["quokka"]).tolist() == ["wildlife"]
-    assert model.model_.combination == fitted.model_.combination
+    assert model.model_.decider.combination == fitted.model_.decider.combination
 
     model.remove_examples(["zyxwv  quokka sighting"]).save(tmp_path / "model")
     for table in (tmp_path / "model").glob("*.parquet"):
@@ -182,7 +182,7 @@ def test_examples_come_and_go_without_training(fitted, tmp_path):
 @pytest.mark.parametrize(("preset", "agent"), [("default", "ppo"), ("paper", "ppo"), ("paper", "q")])
 def test_a_moved_model_predicts_and_selects_identically_in_a_new_process(preset, agent, tmp_path):
     model = classifier(STRONG, True, preset=preset, agent=agent, budget=800).fit(POOL.texts, POOL.labels)
-    assert model.model_.policy
+    assert model.model_.selector.policy
     model.save(tmp_path / "first")
     folder = (tmp_path / "first").rename(tmp_path / "moved")
     script = f"""
@@ -202,7 +202,7 @@ print(json.dumps([model.predict_proba(texts).tolist(), [one.prompt for one in mo
 
 def test_the_same_seed_gives_the_same_policy_and_another_seed_another(fitted):
     same, other = (clone(fitted).set_params(seed=seed).fit(POOL.texts, POOL.labels).model_ for seed in (0, 1))
-    assert all(np.array_equal(same.policy[name], array) for name, array in fitted.model_.policy.items())
+    assert all(np.array_equal(same.policy[name], array) for name, array in fitted.model_.selector.policy.items())
     assert other.curve != same.curve
 
 
@@ -287,7 +287,7 @@ def test_a_useless_llm_is_dropped_on_nearly_every_small_pool():
     names, asked = sorted(set(POOL.labels)), 0
     for start in range(20):
         pool = POOL.where(first_per_label(POOL.labels, 5) & np.isin(POOL.labels, names[start : start + 5]))
-        asked += classifier(useless, agent="q").fit(pool.texts, pool.labels).model_.combination.gate > 0
+        asked += classifier(useless, agent="q").fit(pool.texts, pool.labels).model_.decider.combination.gate > 0
     assert asked <= 2
 
 

@@ -7,8 +7,9 @@ from rdes.errors import RDESError
 
 if TYPE_CHECKING:
     from rdes.estimators.classifier import RDESClassifier
+    from rdes.estimators.generator import RDESGenerator
 
-__all__ = ["RDESClassifier", "RDESError"]
+__all__ = ["RDESClassifier", "RDESError", "RDESGenerator"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # By default torch's idle threads spin for milliseconds, which slows two runs on the same cores many times over.
@@ -16,9 +17,9 @@ os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def __getattr__(name: str) -> Any:
-    """Import the classifier on first use, so that the command line starts without torch."""
-    if name == "RDESClassifier":
-        from rdes.estimators.classifier import RDESClassifier
+    """Import the estimators on first use, so that the command line starts quickly."""
+    if name in __all__:
+        from rdes.estimators import loading
 
-        return RDESClassifier
+        return getattr(loading, name)
     raise AttributeError(f"module 'rdes' has no attribute {name!r}")

@@ -1,8 +1,8 @@
 """The settings of the method, with their defaults. `docs/settings.md` says what each means."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rdes.validation import Checked
 
@@ -16,11 +16,11 @@ Text = Annotated[str, AfterValidator(lambda text: text.encode().decode())]
 
 
 class Annealing(Checked):
-    """Falls from `high` towards `low`, by the factor exp(-rate) an episode."""
+    """Falls from `high` towards `low`, by the factor exp(-rate) an episode. Without a rate it follows the budget."""
 
     high: Weight
     low: Weight
-    rate: Weight
+    rate: Weight | None = None
 
 
 def _schedule(default: Annealing) -> BeforeValidator:
@@ -28,8 +28,8 @@ def _schedule(default: Annealing) -> BeforeValidator:
     return BeforeValidator(lambda given: default.model_dump() | given if isinstance(given, dict) else given)
 
 
-EPSILON = Annealing(high=1.0, low=0.05, rate=0.015)
-DIVERSITY = Annealing(high=0.5, low=0.0, rate=0.02)
+EPSILON = Annealing(high=1.0, low=0.05)
+DIVERSITY = Annealing(high=0.5, low=0.0)
 
 
 class QSettings(Checked):
@@ -51,6 +51,8 @@ class PPOSettings(Checked):
 class Training(Checked):
     budget: int = Field(1200, ge=0)
     batch_episodes: Count = 12
+    group_size: int = Field(4, ge=2)
+    token_price: Weight = 0.003
     validation_share: float = Field(0.25, gt=0, lt=1)
     checkpoints: Count = 3
     discount: float = Field(0.9, ge=0, lt=1)
@@ -66,13 +68,20 @@ class Reasoning(Checked):
     temperature: float = Field(0.7, ge=0, le=2)
 
 
+INSTRUCTIONS = {
+    "classify": "Classify the text.",
+    "generate": "Write the output for the last input, as in the examples.",
+}
+
+
 class Settings(Checked):
+    task: Literal["classify", "generate"] = "classify"
     preset: Literal["default", "paper"] = "default"
     agent: Literal["ppo", "q"] = "ppo"
     k: K = 5
     seed: Seed = 0
     encoder: str | None = "auto"
-    instruction: Text = "Classify the text."
+    instruction: Text = INSTRUCTIONS["classify"]
     descriptions: dict[str, Text] = Field(default_factory=dict)
     max_text_tokens: int = Field(400, ge=8)
     threshold: Share | None = None
@@ -81,6 +90,21 @@ class Settings(Checked):
     label_column: str | None = None
     training: Training = Training()
     reasoning: Reasoning = Reasoning()
+
+    # Generation
+    metric: str | None = None
+    template: Text | None = None
+    example_template: Text | None = None
+    max_prompt_tokens: Count | None = None
+    max_output_tokens: Count | None = None
+    start_without: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _instruction_follows_task(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("instruction") is None:
+            return values | {"instruction": INSTRUCTIONS.get(values.get("task", ""), INSTRUCTIONS["classify"])}
+        return values
 
 
 DEFAULTS = Settings()

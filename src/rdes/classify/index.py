@@ -17,7 +17,7 @@ from rdes.errors import InputError
 from rdes.examples import Pool, flatten
 from rdes.limits import check_labels
 from rdes.progress import SILENT, Observer
-from rdes.retrieval.candidates import Candidates, closest_in_groups
+from rdes.retrieval.candidates import Candidates, HeldOut, closest_in_groups
 from rdes.retrieval.encoder import SMALL, Encoder, encoder_for
 from rdes.retrieval.index import Comparison, Index, IndexConfig, one_blas_thread
 from rdes.retrieval.vectors import Vectors
@@ -60,20 +60,6 @@ class LabelCandidates(Candidates):
     """(n, labels)"""
     known: np.ndarray
     """(n,): whether the text itself is in the pool, which then settles its label"""
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Pool rows as inputs, each seen as if its fold were not in the pool. Training and tuning use nothing else."""
-
-    inputs: LabelCandidates
-    truth: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.truth)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "HeldOut":
-        return HeldOut(self.inputs[rows], self.truth[rows])
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rdes.classify import prior
-from rdes.classify.index import HeldOut, LabelCandidates, LabelConfig, LabelIndex
+from rdes.classify.index import LabelCandidates, LabelConfig, LabelIndex
 from rdes.io.files import read_json, write_json
+from rdes.retrieval.candidates import HeldOut
 from rdes.retrieval.storage import (
     INDEX_FILES,
     POOL_FILES,

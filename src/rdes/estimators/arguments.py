@@ -1,20 +1,31 @@
 """Texts and labels as callers pass them: lists, arrays, Series and one-column frames."""
 
-from collections.abc import Iterable
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from rdes.errors import InputError
+from rdes.io.cells import plain
+from rdes.kinds.generate import tidy_output
 from rdes.limits import check_lengths
 
+log = logging.getLogger("rdes")
 
-def _column(values: Any, name: str) -> list[Any]:
-    """Python values, with None for a missing one."""
+
+def _column(values: Any, name: str, *, nested: bool = False) -> list[Any]:
+    """Python values, with None for a missing one. With `nested`, a list inside a list is one value."""
     if isinstance(values, str | bytes | dict | set) or not isinstance(values, Iterable):
         raise InputError(f"The {name} must be a list, array or Series, not one {type(values).__name__}.")
+    if nested and not hasattr(values, "shape"):
+        values = pd.Series(list(values), dtype=object)
     array = np.asarray(values if hasattr(values, "shape") else list(values), dtype=object)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -42,11 +53,57 @@ def as_labels(labels: Any, count: int) -> list[Any]:
     return [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells]
 
 
-def complete_rows(texts: Any, labels: Any) -> tuple[list[str], list[Any], int]:
-    """The rows that have both a text and a label, and how many do not."""
-    texts = as_texts(texts)
-    rows = [row for row in zip(texts, as_labels(labels, len(texts)), strict=True) if row[0] and row[1] is not None]
-    return [text for text, _ in rows], [label for _, label in rows], len(texts) - len(rows)
+def as_outputs(outputs: Any, count: int) -> list[str | None]:
+    """Text for each output. Anything but a string, such as a dict, is written as JSON."""
+    cells = _column(outputs, "outputs", nested=True)
+    if len(cells) != count:
+        raise InputError(f"There are {count} inputs and {len(cells)} outputs. Give each input one output.")
+    texts = []
+    for row, cell in enumerate(cells):
+        try:
+            texts.append("" if cell is None else cell if isinstance(cell, str) else _as_json(cell))
+        except (TypeError, ValueError):
+            raise InputError(f"Output {row} is neither a string nor anything that JSON can hold.") from None
+    check_lengths(texts, "Output", 0)
+    return [tidy_output(text.encode(errors="replace").decode()) or None for text in texts]
+
+
+def _as_json(value: Any) -> str:
+    value = value.model_dump(mode="json") if isinstance(value, BaseModel) else plain(value)
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def complete_rows(texts: list[str], outputs: list[Any]) -> tuple[list[str], list[Any]]:
+    """The rows that have both a text and a label or output."""
+    rows = [(text, output) for text, output in zip(texts, outputs, strict=True) if text and output is not None]
+    if skipped := len(texts) - len(rows):
+        log.warning(f"Left out {skipped:,} rows without a text or a label.")
+    return [text for text, _ in rows], [output for _, output in rows]
+
+
+def _value(label: Any) -> Any:
+    """The number or truth value that a label spells, or else the label."""
+    with suppress(ValueError):
+        return (
+            json.loads(label.lower(), parse_constant=str) if isinstance(label, str) and label[0] not in '[{"' else label
+        )
+    return label
+
+
+def as_known(labels: list[Any], classes: Sequence[Any]) -> list[Any]:
+    """Labels in the type of `classes`. A file gives 7 as "7", and a model fitted on it must take either.
+
+    A string among strings always stays as it is, so "7.0" is not "7".
+    """
+    strings, values = isinstance(classes[0], str), Counter(map(_value, classes))
+    by_value = {_value(own): own for own in classes if values[_value(own)] == 1}
+
+    def known(label: Any) -> Any:
+        if not isinstance(label, str | int | float) or (strings and isinstance(label, str)):
+            return label
+        return by_value.get(_value(label), str(label) if strings else label)
+
+    return [known(label) for label in labels]
 
 
 def as_classes(labels: list[Any]) -> np.ndarray:

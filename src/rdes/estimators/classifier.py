@@ -1,50 +1,57 @@
-"""RDES as a scikit-learn estimator."""
+"""Classification, as a scikit-learn estimator."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin
 
-from rdes.classify.deciders import Answer
-from rdes.classify.index import build_label_index
 from rdes.errors import InputError
-from rdes.estimators.arguments import as_classes, as_labels, as_texts, complete_rows
-from rdes.estimators.estimate import REMOTE_BUDGET
-from rdes.estimators.explain import Selection, explain
-from rdes.estimators.fitting import fit_model
-from rdes.estimators.methods import METHODS, TEXTS_AT_ONCE, own_method
-from rdes.estimators.model import Model, name_of
-from rdes.estimators.storage import load_model, save_model
-from rdes.examples import Pool, flatten
+from rdes.estimators.arguments import as_classes, as_known, as_labels, as_texts, complete_rows
+from rdes.estimators.base import DEFAULT_LLM, Estimator, LLMChoice
+from rdes.estimators.model import Model
+from rdes.estimators.presets import pool_for
+from rdes.examples import Pool
+from rdes.kinds.answers import Answer
 from rdes.kinds.label_checks import check_labels
-from rdes.llm import LLM, LLMSettings, Meter, connect
+from rdes.llm import Meter
 from rdes.progress import SILENT, Observer
-from rdes.prompts.render import prompter_for
-from rdes.retrieval.candidates import NONE
 from rdes.settings import DEFAULTS, Settings
 
-log = logging.getLogger("rdes")
 
-LLMChoice = str | Mapping[str, Any] | LLMSettings | LLM
-PLAIN_SETTINGS = ("preset", "agent", "k", "seed", "encoder", "instruction", "threshold")
-DEFAULT_LLM = LLMSettings().spec
-
-
-class RDESClassifier(ClassifierMixin, BaseEstimator):
+class RDESClassifier(ClassifierMixin, Estimator):
     """Classifies texts with a label prior and, where it helps, an LLM shown well-chosen demonstrations.
 
-    `llm` is a spec such as "hf:NAME", a mapping of LLM settings, or an object that implements `rdes.llm.LLM`.
-    `budget` limits the LLM calls of `fit`. `settings` holds the rarer settings; `docs/settings.md` lists them all.
-    After `fit`, `classes_` holds the labels and `notes_` says what fitting decided.
+    Args:
+        llm: A spec such as "hf:NAME" or "openai:NAME", a mapping of LLM settings, or an `rdes.llm.LLM`.
+        base_url: The address of an OpenAI-compatible server.
+        preset: "default", or "paper" for the published method.
+        agent: "ppo", or "q" for tabular Q-learning.
+        k: The demonstrations in a prompt.
+        budget: The most LLM calls of `fit`. With 0, the default preset never sends a text to the LLM.
+        seed: For folds, sampling and the agent.
+        encoder: "auto", a sentence-transformers model, or None for TF-IDF alone.
+        instruction: The task, as the prompt's first sentence.
+        descriptions: A sentence for each label.
+        threshold: Abstain below this confidence. It can be changed after `fit`.
+        settings: The rarer settings, which `docs/settings.md` lists.
+
+    Attributes:
+        classes_: The labels, sorted, with the type that they were given in.
+        no_answer_: What `predict` gives where there is no answer.
+        notes_: What fitting decided, in sentences.
+
+    Example:
+        >>> model = RDESClassifier(budget=0, encoder=None)
+        >>> model = model.fit(["where is my parcel", "give my money back"], ["delivery", "refund"])
+        >>> model.predict(["my parcel is late"]).tolist()
+        ['delivery']
     """
+
+    task = "classify"
+    own_settings = ("preset", "agent", "k", "seed", "encoder", "instruction", "descriptions", "threshold")
 
     def __init__(
         self,
@@ -75,200 +82,121 @@ class RDESClassifier(ClassifierMixin, BaseEstimator):
         self.threshold = threshold
         self.settings = settings
 
+    @property
+    def classes_(self) -> np.ndarray:
+        return as_classes(_classes(self.model_))
+
+    @property
+    def no_answer_(self) -> Any:
+        """An empty string, or among numbers -1, as in scikit-learn. If a label is that low, it is one less."""
+        return _no_answer(self.model_)
+
     def fit(self, X: Any, y: Any, observer: Observer = SILENT) -> Self:
-        """Learn from texts `X` and their labels `y`, replacing any earlier pool."""
-        settings, llm = self.resolved_settings(), self.connection(afresh=True)
-        texts, labels = _examples(X, y)
+        """Learn from texts `X` and their labels `y`, replacing any earlier pool.
+
+        Rows without a text or a label are left out. A text that comes with several labels keeps the commonest.
+        """
+        settings, texts = self.resolved_settings(), as_texts(X)
+        labels = as_labels(y, len(texts))
         check_labels(texts, labels, trusted=settings.trust_labels)
-        classes, pool = as_classes(labels), Pool.of(texts, [str(label) for label in labels], fold_case=True)
-        prompter_for(pool, settings, llm.context_length)  # refuses a prompt that cannot fit, before the long work
-        index, held_out = build_label_index(pool, settings, observer)
-        model = Model(settings, index, self.llm_settings(afresh=True), llm.context_length)
-        self._adopt(fit_model(model, held_out, llm, observer), classes)
-        for note in self.notes_:
-            log.log(logging.WARNING if held_out is None else logging.INFO, note)
-        return self
+        texts, labels = complete_rows(texts, labels)
+        classes = {str(label): label for label in as_classes(labels).tolist()}
+        return self._fit(
+            pool_for(settings, texts, [str(label) for label in labels]), settings, observer, classes=classes
+        )
 
     def predict(self, X: Any) -> np.ndarray:
-        """A label for each text, or None where there is no answer; `classify` says why."""
-        return self._labels(self._answers(X))
+        """A label for each text, or `no_answer_` where there is none; `classify` says why."""
+        model = self.current_model(asking=True)
+        no_answer = _no_answer(model)
+        labels = [no_answer if label is None else label for label in _labels(model, self._answers(model, X))]
+        return np.array(labels, object if isinstance(no_answer, str) else None)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Shape (texts, labels), in the order of `classes_`."""
-        answers = self._answers(X)
-        probabilities = np.array([answer.probabilities for answer in answers]).reshape(-1, len(self.classes_))
-        return probabilities[:, np.argsort(self._class_of_label)]
+        """Shape (texts, labels), in the order of `classes_`. A text without an answer has equal probabilities."""
+        model = self.current_model(asking=True)
+        answers, classes = self._answers(model, X), _classes(model)
+        even = np.full(len(classes), 1 / len(classes))
+        probabilities = [even if answer.probabilities is None else answer.probabilities for answer in answers]
+        return np.reshape(probabilities, (-1, len(classes)))[:, sorted(range(len(classes)), key=classes.__getitem__)]
 
     def classify(self, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> pd.DataFrame:
-        """A row for each text: `prediction`, `confidence`, `status`, and whether the LLM saw a `shortened` prompt."""
-        answers = self._answers(X, meter, observer)
-        confidence = [a.probabilities.max() if a.label != NONE or a.status == "abstained" else np.nan for a in answers]
+        """A row for each text: `prediction`, `confidence`, `status`, and whether the LLM saw a `shortened` prompt.
+
+        The prediction is None where there is no answer. A `meter` counts and limits the LLM calls.
+        """
+        model = self.current_model(asking=True)
+        answers = self._answers(model, X, meter, observer)
+        confidence = [np.nan if answer.probabilities is None else answer.probabilities.max() for answer in answers]
         return pd.DataFrame(
             {
-                "prediction": pd.Series(self._labels(answers), dtype=object),
+                "prediction": pd.Series(_labels(model, answers), dtype=object),
                 "confidence": np.array(confidence, float),
                 "status": [answer.status for answer in answers],
-                "shortened": [bool(a.verdict and a.prompt and (a.prompt.cut or a.prompt.dropped)) for a in answers],
+                "shortened": [answer.shortened for answer in answers],
             }
         )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. A text without an answer counts as wrong."""
-        predictions = self.predict(X).tolist()
-        pairs = zip(predictions, as_labels(y, len(predictions)), strict=True)
+        model = self.current_model(asking=True)
+        predictions = _labels(model, self._answers(model, X))
+        pairs = zip(predictions, as_known(as_labels(y, len(predictions)), _classes(model)), strict=True)
         return float(np.average([ours is not None and ours == true for ours, true in pairs], weights=sample_weight))
 
-    def select(self, X: Any) -> list[Selection]:
-        """Each text's demonstrations and exact prompt. With the default preset this makes no LLM call."""
-        model, texts = self.current_model(), as_texts([X] if isinstance(X, str) else X)
-        return explain(model, texts, self.meter(), self._pool_labels()) if texts else []
-
     def add_examples(self, X: Any, y: Any) -> Self:
-        """Extend the pool, with new labels if need be. The policy stays, and the LLM is not asked."""
-        (texts, labels), (new_texts, new_labels) = self._pool_rows(), _examples(X, y)
-        check_labels(texts + new_texts, labels + new_labels, trusted=self.resolved_settings().trust_labels)
-        return self._replace_pool(texts + new_texts, labels + new_labels)
+        """Extend the pool, with new labels if need be. A text that it already has gets the new label for the old.
 
-    def remove_examples(self, X: Any) -> Self:
-        """Take these texts out of the pool and out of everything derived from it."""
-        texts, labels = self._pool_rows()
-        unwanted = {flatten(text) for text in as_texts(X)}
-        if missing := unwanted - set(map(flatten, texts)):
-            raise InputError(f"{len(missing)} of these texts are not in the pool, so nothing was removed.")
-        kept = [i for i, text in enumerate(texts) if flatten(text) not in unwanted]
-        return self._replace_pool([texts[i] for i in kept], [labels[i] for i in kept])
+        The prior is fitted and calibrated again. The policy stays, and the LLM is not asked.
+        """
+        texts = as_texts(X)
+        texts, given = complete_rows(texts, as_labels(y, len(texts)))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """The folder names the LLM that the model was fitted for, whichever is in use now."""
-        settings = self.current_model().settings
-        save_model(replace(self.model_, settings=settings), Path(path), self._pool_labels())
+        def extended(model: Model) -> Model:
+            labels = as_known(given, _classes(model))
+            classes = {str(label): label for label in as_classes([*_classes(model), *labels]).tolist()}
+            pool = self._corrected(model, texts, [str(label) for label in labels])
+            trusted = model.settings.trust_labels
+            if not set(pool.labels) <= set(model.pool.labels):
+                check_labels(pool.inputs, pool.outputs, trusted=trusted)
+            return self._with_pool(replace(model, classes=classes), pool)
 
-    @classmethod
-    def load(cls, path: str | PathLike[str], llm: LLMChoice | None = None, base_url: str | None = None) -> Self:
-        """`llm` replaces the saved LLM with all its settings; `base_url` alone says where the same one is served."""
-        model, labels = load_model(Path(path))
-        choice = llm or (model.llm and model.llm.model_dump(exclude_defaults=True) | {"spec": model.llm.spec})
-        if choice is None:
-            raise InputError(f"{path} was fitted with an LLM object, which is not saved. Say which LLM to use.")
-        if model.llm and model.llm.base_url and not (llm or base_url):
-            log.warning(f"This model's LLM is at {model.llm.host}, which gets the texts that it is asked about.")
-        values = model.settings.model_dump()
-        meanings = values.pop("descriptions")
-        own = {name: values.pop(name) for name in PLAIN_SETTINGS} | {"budget": values["training"].pop("budget")}
-        self = cls(choice, base_url=base_url, descriptions=meanings or None, settings=values, **own)
-        self._adopt(model, as_classes(labels))
-        return self
+        return self._change(extended)
 
-    def resolved_settings(self) -> Settings:
-        for name in ("settings", "descriptions"):
-            if getattr(self, name) is not None and not hasattr(getattr(self, name), "items"):
-                raise InputError(f'"{name}" must be a mapping, such as a dict.')
-        values = dict(self.settings or {})
-        if not isinstance(training := values.get("training", {}), dict):
-            raise InputError('"training" is a group of settings. Name one of them, such as training.discount.')
-        if twice := [name for name in (*PLAIN_SETTINGS, "descriptions", "budget") if name in values | training]:
-            raise InputError(f'"{twice[0]}" is an argument of its own. Take it out of `settings`.')
-        values |= {name: getattr(self, name) for name in PLAIN_SETTINGS}
-        values["training"] = training | {"budget": self.budget}
-        values["descriptions"] = {str(label): meaning for label, meaning in (self.descriptions or {}).items()}
-        return Settings.parse(values)
+    def _with_pool(self, model: Model, pool: Pool) -> Model:
+        """A label that has no example left is forgotten too."""
+        classes = {label: model.classes.get(label, label) for label in pool.labels}
+        return super()._with_pool(replace(model, classes=classes), pool)
 
-    def llm_settings(self, afresh: bool = False) -> LLMSettings | None:
-        """None when `llm` is an object of the caller's. A server stays the one at `fit`, unless `afresh`."""
-        if isinstance(self.llm, str | Mapping | LLMSettings):
-            values = {"spec": self.llm} if isinstance(self.llm, str) else dict(self.llm)
-            settings = LLMSettings.parse(values | ({"base_url": self.base_url} if self.base_url else {}))
-            return settings.pinned(None if afresh or not hasattr(self, "model_") else self.model_.llm)
-        if not isinstance(self.llm, LLM):
-            raise InputError('llm must be a spec such as "hf:NAME", a mapping of settings, or an `rdes.llm.LLM`.')
-        return None
+    def _own_values(self) -> dict[str, Any]:
+        if self.descriptions is not None and not hasattr(self.descriptions, "items"):
+            raise InputError('"descriptions" must be a mapping, such as a dict.')
+        descriptions = {str(label): meaning for label, meaning in (self.descriptions or {}).items()}
+        return super()._own_values() | {"descriptions": descriptions}
 
-    def connection(self, afresh: bool = False) -> LLM:
-        """The LLM, kept between calls so that its weights load once."""
-        settings = self.llm_settings(afresh)
-        if settings is None:
-            return self.llm  # type: ignore[return-value]
-        if getattr(self, "_connected_to", None) != settings:
-            self._connected_to, self._connection = settings, connect(settings)
-        return self._connection
+    def _settings_after_fit(self, settings: Settings) -> Settings:
+        if self.threshold == settings.threshold:
+            return settings
+        return Settings.parse(settings.model_dump() | {"threshold": self.threshold})
 
-    def current_model(self) -> Model:
-        """The fitted model under what may change after `fit`: the threshold and the LLM."""
-        check_is_fitted(self)
-        model, llm, used = self.model_, self.connection(), self.llm_settings()
-        if self.threshold != model.settings.threshold:
-            model = replace(model, settings=Settings.parse(model.settings.model_dump() | {"threshold": self.threshold}))
-        if used != model.llm or used is None:
-            model = replace(model, context_length=llm.context_length)
-        if (name := name_of(llm, used)) != model.fitted_for:
-            if name != getattr(self, "_warned_of", None):
-                self._warned_of = name
-                log.warning(
-                    "This model's weights and gate were fitted for another LLM, so its confidences are not "
-                    "calibrated. Fit it again to get the most from this one."
-                )
-            model = replace(model, calibrated=False)
-        return model
+    def _answers(self, model: Model, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> list[Answer]:
+        def is_unsure(answer: Answer) -> bool:
+            return answer.probabilities is not None and answer.probabilities.max() < (model.settings.threshold or 0)
 
-    def meter(self, budget: int | None = None) -> Meter:
-        """Counts calls over several `classify` calls, and stops at `budget`. A server's is finite by default."""
-        settings = self.llm_settings()
-        return Meter(self.connection(), REMOTE_BUDGET if budget is None and settings and settings.remote else budget)
-
-    def _adopt(self, model: Model, classes: np.ndarray) -> None:
-        place = {str(label): i for i, label in enumerate(classes.tolist())}
-        self._class_of_label = np.array([place[name] for name in model.index.pool.labels])
-        self.model_, self.classes_, self.notes_ = model, classes, model.notes
-
-    def _pool_labels(self) -> list[Any]:
-        return self.classes_[self._class_of_label].tolist()
-
-    def _pool_rows(self) -> tuple[list[str], list[Any]]:
-        check_is_fitted(self)
-        pool, labels = self.model_.index.pool, self._pool_labels()
-        return pool.inputs, [labels[label] for label in pool.y]
-
-    def _replace_pool(self, texts: list[str], labels: list[Any]) -> Self:
-        model, classes, pool = (
-            self.model_,
-            as_classes(labels),
-            Pool.of(texts, [str(label) for label in labels], fold_case=True),
-        )
-        if own_method(model) == "rdes-ppo" and model.policy and pool.labels != model.index.pool.labels:
-            raise InputError("The paper's PPO state has a place for each label, so other labels need a new fit.")
-        self._adopt(replace(model, index=model.index.with_pool(pool)[0]), classes)
-        return self
-
-    def _answers(self, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> list[Answer]:
-        model, texts, own_meter = self.current_model(), as_texts(X), meter or self.meter()
-        method, threshold = METHODS[own_method(model)], model.settings.threshold or 0
-        answers = [Answer.none(len(self.classes_), "error")] * len(texts)
-        filled = [i for i, text in enumerate(texts) if text]
-        for rows in (filled[start : start + TEXTS_AT_ONCE] for start in range(0, len(filled), TEXTS_AT_ONCE)):
-            for i, answer in zip(rows, method.answer(model, [texts[i] for i in rows], own_meter), strict=True):
-                unsure = answer.label != NONE and answer.probabilities.max() < threshold
-                answers[i] = replace(answer, label=NONE, status="abstained") if unsure else answer
-            observer.advance(len(rows))
-        if meter is None and (trouble := own_meter.trouble()):
-            log.warning(trouble)
-        return answers
-
-    def _labels(self, answers: list[Answer]) -> np.ndarray:
-        places = np.array([answer.label for answer in answers], int)
-        labels = self.classes_[self._class_of_label[places]]
-        return np.where(places == NONE, np.array(None), labels) if NONE in places else labels
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if not name.startswith("_connect")}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
-        return tags
+        answers = super()._answers(model, X, meter, observer)
+        return [replace(answer, output=None, status="abstained") if is_unsure(answer) else answer for answer in answers]
 
 
-def _examples(X: Any, y: Any) -> tuple[list[str], list[Any]]:
-    texts, labels, skipped = complete_rows(X, y)
-    if skipped:
-        log.warning(f"Left out {skipped:,} rows without a text or a label.")
-    return texts, labels
+def _classes(model: Model) -> list[Any]:
+    """The caller's own values for the pool's labels, in the pool's order."""
+    return [model.classes.get(label, label) for label in model.pool.labels]
+
+
+def _labels(model: Model, answers: list[Answer]) -> list[Any]:
+    return [answer.output and model.classes.get(answer.output, answer.output) for answer in answers]
+
+
+def _no_answer(model: Model) -> Any:
+    """scikit-learn's scores sort predictions, so this has to be of the labels' own kind."""
+    lowest = min(_classes(model))
+    return "" if isinstance(lowest, str) else min(lowest, 0) - 1

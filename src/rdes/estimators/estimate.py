@@ -1,14 +1,12 @@
 """What a run would cost, found without asking the LLM."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from rdes.estimators.methods import Method
-from rdes.estimators.model import Model
+from rdes.estimators.model import Model, kind_of
 from rdes.examples import Pool
-from rdes.llm import Finished, LLMSettings, Meter, Reply, Request, Usage
-from rdes.prompts.render import prompter_for
+from rdes.llm import ChoiceRequest, Finished, LLMSettings, Meter, Reply, Request, Usage
 from rdes.prompts.text import estimate_tokens
 from rdes.settings import Settings
 
@@ -18,37 +16,45 @@ SAMPLE = 200
 
 
 class _Rehearsal:
-    """Takes the LLM's place to count requests. It writes at full length, since later prompts may quote it."""
+    """Takes the LLM's place to count requests. It writes filler, since later prompts may quote a reply."""
 
-    def __init__(self, context_length: int) -> None:
+    def __init__(self, pool: Pool, settings: Settings, context_length: int) -> None:
         self.context_length = context_length
         self.identity: dict[str, str] = {}
+        self.usual_tokens = None
+        """How long an output is, where the pool shows that. Anything else is written at full length."""
+        if settings.task == "generate":
+            outputs = pool.outputs[:: max(1, len(pool) // SAMPLE)]
+            self.usual_tokens = round(np.mean([estimate_tokens(output) for output in outputs]))
 
     def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
-        yield [(position, _counted(request)) for position, request in enumerate(requests)]
+        yield [(position, self._counted(request)) for position, request in enumerate(requests)]
 
-
-def _counted(request: Request) -> Reply:
-    written = max(map(estimate_tokens, request.choices), default=request.max_tokens)
-    filler = "" if request.choices else "word\n" * written
-    return Reply(filler, prompt_tokens=estimate_tokens(request.text), completion_tokens=written)
+    def _counted(self, request: Request) -> Reply:
+        read = estimate_tokens(request.text)
+        if isinstance(request, ChoiceRequest):
+            return Reply(prompt_tokens=read, completion_tokens=max(map(estimate_tokens, request.choices)))
+        written = min(request.max_tokens, self.usual_tokens or request.max_tokens)
+        return Reply("word\n" * written, prompt_tokens=read, completion_tokens=written)
 
 
 def estimate_training(pool: Pool, settings: Settings, context_length: int) -> Usage:
-    """The whole budget, which the default preset seldom needs, at the size of prompts with random demonstrations."""
-    prompter, meter = prompter_for(pool, settings, context_length), Meter(_Rehearsal(context_length))
+    """The whole budget, which the default classifier seldom needs, for prompts with random demonstrations."""
+    kind, meter = kind_of(pool, settings, context_length), Meter(_Rehearsal(pool, settings, context_length))
     draws = np.random.default_rng(0).integers(len(pool), size=(SAMPLE, settings.k + 1))
-    meter.ask([prompter.prompt(pool.inputs[row], shown).request for row, *shown in draws])
+    meter.ask([kind.request(kind.prompt(pool.inputs[row], shown)) for row, *shown in draws])
     return meter.usage * (settings.training.budget / SAMPLE)
 
 
-def estimate_answers(model: Model, methods: Sequence[Method], texts: Sequence[str], rows: int) -> Usage:
-    """For `rows` inputs like `texts`."""
-    sample = [text for text in texts[:: max(1, len(texts) // SAMPLE)] if text.strip()]
-    meter = Meter(_Rehearsal(model.context_length))
-    for method in methods if sample else ():
-        method.answer(model, sample, meter)
-    return meter.usage * (rows / max(1, len(sample)))
+def estimate_answers(models: Iterable[Model], texts: Sequence[str], rows: int) -> Usage:
+    """For each model to answer `rows` inputs like `texts`."""
+    sample, usage = [text for text in texts[:: max(1, len(texts) // SAMPLE)] if text.strip()], Usage()
+    for model in models:
+        if sample and model.decider.asks:
+            meter = Meter(_Rehearsal(model.pool, model.settings, model.context_length))
+            model.answer(sample, meter)
+            usage += meter.usage
+    return usage * (rows / max(1, len(sample)))
 
 
 def describe(usage: Usage, llm: LLMSettings, budget: int | None) -> str:

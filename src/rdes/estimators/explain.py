@@ -1,51 +1,118 @@
 """The demonstrations chosen for a text, and why."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from rdes.estimators.methods import METHODS, own_method
+from rdes.classify.index import LabelCandidates
 from rdes.estimators.model import Model
+from rdes.generate.candidates import PartCandidates
+from rdes.generate.index import OutputIndex
 from rdes.llm import Meter
+from rdes.retrieval.candidates import Candidates
+from rdes.selectors.learned import Learned
+
+LIKELY = 0.25
+"""A reason names the parts that are predicted with at least this chance."""
+PARTS_NAMED = 6
 
 
 @dataclass(frozen=True)
 class Demonstration:
+    """An example that was chosen for a prompt.
+
+    Attributes:
+        text: Its input, whole. `input` is the same.
+        label: Its label, or for generation its output. `output` is the same.
+        similarity: The cosine of its input with the new text.
+        label_probability: The prior's probability that the new text has this label; None for generation.
+        reason: Why it was chosen, in words.
+    """
+
     text: str
     label: Any
     similarity: float
-    label_probability: float
-    """The prior's probability that the input has this label."""
+    label_probability: float | None
     reason: str
+
+    @property
+    def input(self) -> str:
+        return self.text
+
+    @property
+    def output(self) -> Any:
+        return self.label
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The demonstrations for one text, and the prompt that they make.
+
+    Attributes:
+        text: The text that they were chosen for.
+        demonstrations: In the prompt's order, so the one that matters most is last.
+        prompt: The exact plain prompt.
+        dropped: How many demonstrations were left out for want of room.
+        cut: Whether the prompt shows only the beginning of some text.
+        messages: The same prompt for a chat API, as dicts with a "role" and a "content".
+    """
+
     text: str
     demonstrations: list[Demonstration]
-    """In the prompt's order: the closest last."""
     prompt: str
     dropped: int
-    """Demonstrations left out for want of context."""
     cut: bool
-    """The prompt shows only the beginning of some text."""
+    messages: list[dict[str, str]]
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain values. Each demonstration has its `input` and `output` under those names too."""
+        shown = [asdict(one) | {"input": one.input, "output": one.output} for one in self.demonstrations]
+        return asdict(self) | {"demonstrations": shown}
 
 
-def explain(model: Model, texts: Sequence[str], meter: Meter, labels: Sequence[Any]) -> list[Selection]:
-    """`labels` are the caller's own values for the pool's labels."""
-    method, pool, k = METHODS[own_method(model)], model.index.pool, model.settings.k
-    inputs = method.look_up(model, texts)
-    chooser = "among the nearest" if model.policy is None else "chosen by the policy"
-    selections = []
-    for i, prompt in enumerate(method.prompts(model, inputs, meter)):
-        demonstrations = []
-        for row in prompt.demonstrations:
-            place = inputs.rows[i].tolist().index(row)
-            reason = f"{chooser}: example {place % k + 1} by similarity of the label ranked {place // k + 1}"
-            probability = float(np.exp(inputs.log_prior[i, pool.y[row]]))
-            similarity = float(inputs.similarity[i, place])
-            demonstrations.append(Demonstration(pool.inputs[row], labels[pool.y[row]], similarity, probability, reason))
-        selections.append(Selection(texts[i], demonstrations, prompt.request.text, prompt.dropped, prompt.cut))
+def _reasons_by_group(inputs: Candidates, places: list[int], chooser: str) -> Iterator[str]:
+    for place in places:
+        example, group = inputs.rank_in_group[0, place] + 1, inputs.group_rank[0, place] + 1
+        yield f"{chooser}: example {example} by similarity of the label ranked {group}"
+
+
+def _reasons_by_parts(inputs: PartCandidates, places: list[int], words: Sequence[str | None]) -> list[str]:
+    """Each says what its demonstration adds to those that were chosen before it, which the prompt shows after it."""
+    parts_missing, terms_missing, reasons = inputs.part_chances[0] >= LIKELY, inputs.term_weights[0], []
+    for place in reversed(places):
+        has_part, has_term = inputs.has_part[0, place], inputs.has_term[0, place]
+        clauses = [f"its output matches the expected one by {inputs.parts_f1[0, place]:.0%}"]
+        if added := [word for part in inputs.part_ids[0, parts_missing & has_part] if (word := words[part])]:
+            clauses.append(f"it shows {', '.join(added[:PARTS_NAMED])}")
+        if (share := terms_missing[has_term].sum()) >= 0.005:
+            clauses.append(f"it adds {share:.0%} of the input's wording")
+        parts_missing, terms_missing = parts_missing & ~has_part, terms_missing * ~has_term
+        reasons.append("; ".join(clauses))
+    return reasons[::-1]
+
+
+def _demonstrations(model: Model, inputs: Candidates, rows: Sequence[int]) -> Iterator[Demonstration]:
+    """`inputs` has one text."""
+    places = [inputs.rows[0].tolist().index(row) for row in rows]
+    if isinstance(inputs, PartCandidates) and isinstance(model.index, OutputIndex):
+        reasons = _reasons_by_parts(inputs, places, model.index.parts.words)
+    else:
+        has_policy = isinstance(model.selector, Learned) and model.selector.policy
+        reasons = list(_reasons_by_group(inputs, places, "chosen by the policy" if has_policy else "among the nearest"))
+    for row, place, reason in zip(rows, places, reasons, strict=True):
+        example, probability = model.pool[row], None
+        if isinstance(inputs, LabelCandidates):
+            probability = float(np.exp(inputs.log_prior[0, model.pool.y[row]]))
+        label = model.classes.get(example.output, example.output)
+        yield Demonstration(example.input, label, float(inputs.similarity[0, place]), probability, reason)
+
+
+def explain(model: Model, texts: Sequence[str], meter: Meter) -> list[Selection]:
+    inputs, selections = model.look_up(texts), []
+    for i, prompt in enumerate(model.prompts(inputs, meter)):
+        demonstrations = list(_demonstrations(model, inputs[i : i + 1], prompt.rows))
+        text, messages = model.kind.request(prompt).text, [message._asdict() for message in prompt.chat()]
+        selections.append(Selection(texts[i], demonstrations, text, prompt.dropped, prompt.cut, messages))
     return selections

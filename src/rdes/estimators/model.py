@@ -1,21 +1,36 @@
-"""Everything that fitting produces."""
+"""A fitted model: an index, and the selector, strategy and decider that turn its candidates into answers."""
 
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
+from typing import Any
 
-import numpy as np
-
-from rdes.classify.combination import UNTUNED, Combination
 from rdes.classify.index import LabelIndex
+from rdes.estimators.deciders import ByLLM, Combined, Decider, WithoutLLM
+from rdes.examples import Pool
+from rdes.kinds.answers import Answer, ask_directly
+from rdes.kinds.base import Kind, Reading
+from rdes.kinds.classify import Classification, ListedClassification
+from rdes.kinds.generate import Generation
+from rdes.kinds.metrics import Metric, saved_metric
 from rdes.llm import LLM, LLMSettings, Meter, Usage
-from rdes.prompts.render import Prompter, prompter_for
-from rdes.prompts.strategies import standard
-from rdes.rl.mdp import Agent, Preset
-from rdes.rl.presets import DefaultPreset, PaperPreset
-from rdes.rl.training import Curve, new_agent
+from rdes.prompts.prompt import Prompt
+from rdes.retrieval.candidates import Candidates
+from rdes.retrieval.vectors import Vectors
+from rdes.rl.training import Curve
+from rdes.selectors.base import SelectionContext, Selector, TaskIndex
 from rdes.settings import Settings
+
+TEXTS_AT_ONCE = 512
+
+Strategy = Callable[[Sequence[Prompt], SelectionContext], list[Reading]]
+"""Puts prompts to the LLM, perhaps over several rounds, and reads its answers."""
+
+
+def directly(prompts: Sequence[Prompt], context: SelectionContext) -> list[Reading]:
+    return ask_directly(prompts, context.kind, context.meter)
 
 
 def name_of(llm: LLM, settings: LLMSettings | None) -> str:
@@ -25,44 +40,85 @@ def name_of(llm: LLM, settings: LLMSettings | None) -> str:
     return f"{settings.spec}@{settings.revision}" if settings.revision else settings.spec
 
 
+def kind_of(
+    pool: Pool, settings: Settings, context_length: int, metric: Metric | None = None, clean: Callable[[str], str] = str
+) -> Kind:
+    """Refuses settings under which no prompt would fit."""
+    if settings.task == "generate":
+        return Generation(pool, settings, context_length, metric or saved_metric(settings.metric or "exact"))
+    kind = ListedClassification if settings.preset == "paper" else Classification
+    return kind(pool, settings, context_length, clean)
+
+
 @dataclass(frozen=True)
-class Model:
-    settings: Settings
-    index: LabelIndex
-    llm: LLMSettings | None
-    """The LLM that it was fitted for; None if that was an object of the caller's."""
-    context_length: int
-    policy: dict[str, np.ndarray] | None = None
-    """None where the nearest examples serve instead."""
-    curated: list[int] = field(default_factory=list)
-    """The pool's rows that a baseline chose. They are no part of a saved model."""
-    combination: Combination = UNTUNED
-    nearest_combination: Combination = UNTUNED
-    """The combination as fitted for the nearest examples in the policy's place."""
-    fitted_for: str = ""
-    """The LLM's `name_of`, to notice a swap by."""
-    calibrated: bool = False
+class TrainingRecord:
+    llm: LLMSettings | None = None
+    """The LLM that the model was fitted for; None if that was an object of the caller's."""
+    llm_name: str = ""
+    """Its `name_of`, to notice a swap by."""
     usage: Usage = field(default_factory=Usage)
     curve: Curve = field(default_factory=list)
     notes: tuple[str, ...] = ()
-    """What fitting decided, in sentences."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """It never changes, so a call that holds one sees one whole model. A control is a copy with other parts."""
+
+    settings: Settings
+    index: TaskIndex
+    context_length: int
+    selector: Selector
+    decider: Decider
+    strategy: Strategy = directly
+    training: TrainingRecord = field(default_factory=TrainingRecord)
+    classes: dict[str, Any] = field(default_factory=dict)
+    """The caller's own value for each label, which need not be a string."""
+    metric: Metric | None = None
+    """A function of the caller's, which `settings.metric` only names."""
+
+    @property
+    def pool(self) -> Pool:
+        return self.index.pool
 
     @cached_property
-    def agent(self) -> Agent | None:
-        if self.policy is None:
-            return None
-        agent = new_agent(self.settings)
-        agent.load(self.policy)
-        return agent
+    def kind(self) -> Kind:
+        return kind_of(self.pool, self.settings, self.context_length, self.metric, self.index.index.without_boilerplate)
 
-    @cached_property
-    def prompter(self) -> Prompter:
-        return prompter_for(self.index.pool, self.settings, self.context_length)
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What fitting decided and what the pool is like, in sentences."""
+        return (*self.training.notes, *self.index.notes)
 
-    def preset(self, meter: Meter) -> Preset:
-        if self.settings.preset == "paper":
-            return PaperPreset(self.index, self.prompter, partial(standard, meter=meter, settings=self.settings))
-        return self.default_preset(meter)
+    @property
+    def calibrated(self) -> bool:
+        """Whether confidences can be read as chances of being right."""
+        combined = isinstance(self.decider, Combined) and self.decider.calibrated
+        return combined and isinstance(self.index, LabelIndex) and self.index.calibrated
 
-    def default_preset(self, meter: Meter) -> DefaultPreset:
-        return DefaultPreset(self.prompter, partial(standard, meter=meter, settings=self.settings), self.combination)
+    def context(self, meter: Meter) -> SelectionContext:
+        return SelectionContext(self.index, self.kind, self.settings, meter)
+
+    def look_up(self, texts: Sequence[str], vectors: Vectors | None = None) -> Candidates:
+        """A model that leaves the answer to the LLM gets no help from the prior in its candidates either."""
+        index = self.index.ranked_by_similarity() if isinstance(self.decider, ByLLM) else self.index
+        return index.look_up(texts, vectors)
+
+    def prompts(self, inputs: Candidates, meter: Meter) -> list[Prompt]:
+        return list(map(self.kind.prompt, inputs.texts, self.selector.select(inputs, self.context(meter))))
+
+    def answer(self, texts: Sequence[str], meter: Meter, vectors: Vectors | None = None) -> list[Answer]:
+        """For at most `TEXTS_AT_ONCE` texts. `vectors` are `index.index.vectors_of(texts)`, if those are at hand."""
+        inputs, context = self.look_up(texts, vectors), self.context(meter)
+        answers = []
+        for part in self._affordable_first(inputs, meter):
+            prompts = [] if isinstance(self.decider, WithoutLLM) else self.prompts(part, meter)
+            answers += self.decider.decide(self.pool, part, prompts, lambda asked: self.strategy(asked, context))
+        return answers
+
+    def _affordable_first(self, inputs: Candidates, meter: Meter) -> list[Candidates]:
+        """Episodes move together, so a batch that the budget cannot finish would spend it and answer nothing."""
+        if meter.budget is None or not (calls := self.selector.calls(self.settings)):
+            return [inputs]
+        affordable = (meter.budget - meter.usage.llm_calls) // (calls + 1)
+        return [inputs[:affordable], inputs[affordable:]] if 0 < affordable < len(inputs) else [inputs]

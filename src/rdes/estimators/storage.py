@@ -11,17 +11,24 @@ from typing import Any
 from safetensors import SafetensorError
 
 from rdes.classify.combination import Combination
+from rdes.classify.index import LabelIndex
 from rdes.classify.storage import LABEL_INDEX_FILES, load_label_index, save_label_index
 from rdes.errors import InputError
-from rdes.estimators.model import Model
+from rdes.estimators.deciders import ByLLM, Combined, Decider
+from rdes.estimators.migration import to_format_3
+from rdes.estimators.model import Model, TrainingRecord
+from rdes.estimators.presets import selector_type
+from rdes.generate.index import output_index
 from rdes.io.files import atomic, check_writable, read_folder, read_json, real, write_json, write_text
 from rdes.io.report_folder import is_report_folder
 from rdes.llm import LLMSettings, Usage
-from rdes.retrieval.storage import read_arrays, write_arrays
+from rdes.retrieval.storage import load_index, load_pool, read_arrays, save_index, save_pool, write_arrays
+from rdes.rl.policy import Policy
+from rdes.selectors.base import TaskIndex
+from rdes.selectors.learned import Learned
 from rdes.settings import Settings
 
-FORMAT = 2
-"""Format 1 is the same without a tuned encoder or worked solutions."""
+FORMAT = 3
 HEADER = "rdes-model.json"
 POLICY = "policy.safetensors"
 FILES = (HEADER, POLICY, ".gitignore", *LABEL_INDEX_FILES)
@@ -62,39 +69,58 @@ def _digests(folder: Path, header: dict[str, Any]) -> dict[str, str]:
     return digests
 
 
-def save_model(model: Model, folder: Path, classes: list[Any] | None = None) -> None:
-    """`classes` are the caller's own values for the pool's labels, which may not be strings."""
+def save_task_index(index: TaskIndex, folder: Path) -> None:
+    if isinstance(index, LabelIndex):
+        save_label_index(index, folder)
+    else:
+        save_pool(index.pool, folder)
+        save_index(index.index, folder)
+
+
+def load_task_index(folder: Path, settings: Settings) -> TaskIndex:
+    if settings.task == "classify":
+        return load_label_index(folder)
+    pool = load_pool(folder)
+    return output_index(pool, load_index(folder, pool.inputs), settings)
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """For a model that a preset made. A control or a baseline of the paper cannot be saved."""
+    assert isinstance(model.selector, Learned)
+    policy, decider, training = model.selector.policy, model.decider, model.training
+    header = {
+        "format": FORMAT,
+        "settings": model.settings.model_dump(),
+        "llm": training.llm and training.llm.model_dump(),
+        "fitted_for": training.llm_name,
+        "context_length": model.context_length,
+        "classes": [model.classes[label] for label in model.pool.labels] if model.classes else [],
+        "policy": policy and {"state_features": policy.state_names, "candidate_features": policy.candidate_names},
+        "combined": _combined(decider) if isinstance(decider, Combined) else None,
+        "usage": asdict(training.usage),
+        "notes": training.notes,
+        "curve": training.curve,
+    }
     check_destination(folder)
     with atomic(folder) as draft:
         draft.mkdir()
-        save_label_index(model.index, draft)
-        if model.policy is not None:
-            write_arrays(draft / POLICY, model.policy)
         write_text(draft / ".gitignore", GITIGNORE)
-        header = {
-            "format": FORMAT,
-            "has_policy": model.policy is not None,
-            "settings": model.settings.model_dump(),
-            "llm": model.llm and model.llm.model_dump(),
-            "fitted_for": model.fitted_for,
-            "context_length": model.context_length,
-            "classes": classes or model.index.pool.labels,
-            "combination": model.combination.model_dump(),
-            "nearest_combination": model.nearest_combination.model_dump(),
-            "calibrated": model.calibrated,
-            "usage": asdict(model.usage),
-            "notes": model.notes,
-            "curve": model.curve,
-        }
+        save_task_index(model.index, draft)
+        if policy:
+            write_arrays(draft / POLICY, policy.weights)
         write_json(draft / HEADER, header | {"sha256": _digests(draft, header)})
 
 
-def load_model(folder: Path) -> tuple[Model, list[Any]]:
-    """The model, and the caller's own values for its labels."""
+def _combined(decider: Combined) -> dict[str, Any]:
+    combinations = {"combination": decider.combination.model_dump(), "for_nearest": decider.for_nearest.model_dump()}
+    return combinations | {"calibrated": decider.calibrated}
+
+
+def load_model(folder: Path) -> Model:
     return read_folder(folder, _read)
 
 
-def _read(folder: Path) -> tuple[Model, list[Any]]:
+def _read(folder: Path) -> Model:
     if not (folder / HEADER).is_file():
         raise InputError(f"{folder} is not an RDES model: it has no {HEADER}. Make one with `rdes fit`.")
     try:
@@ -104,25 +130,33 @@ def _read(folder: Path) -> tuple[Model, list[Any]]:
         found = _digests(folder, header)
         if changed := [name for name, digest in dict(header.get("sha256", ())).items() if found.get(name) != digest]:
             raise ValueError(f"{changed[0]} is not as it was saved")
-        # Two settings of training once had no upper limit.
-        reasoning, ppo = header["settings"]["reasoning"], header["settings"]["training"]["ppo"]
-        reasoning["temperature"], ppo["learning_rate"] = min(reasoning["temperature"], 2), min(ppo["learning_rate"], 1)
-        model = Model(
-            settings=Settings.parse(header["settings"]),
-            index=load_label_index(folder),
-            llm=header["llm"] and LLMSettings.parse(header["llm"]),
-            context_length=header["context_length"],
-            policy=read_arrays(folder / POLICY) if header["has_policy"] else None,
-            combination=Combination.parse(header["combination"]),
-            nearest_combination=Combination.parse(header["nearest_combination"]),
-            fitted_for=header["fitted_for"],
-            calibrated=header["calibrated"],
-            usage=Usage(**header["usage"]),
-            curve=header["curve"],
-            notes=tuple(header["notes"]),
-        )
-        return model, header["classes"]
+        weights = read_arrays(folder / POLICY) if header.get("policy") or header.get("has_policy") else {}
+        if header["format"] < 3:
+            header, weights = to_format_3(header, weights, folder)
+        return _model(header, weights, folder)
     except _Newer:
         raise
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Restore it or fit it again.") from error
+
+
+def _model(header: dict[str, Any], weights: dict[str, Any], folder: Path) -> Model:
+    settings, policy = Settings.parse(header["settings"]), None
+    if names := header["policy"]:
+        policy = Policy(weights, tuple(names["state_features"]), tuple(names["candidate_features"]))
+    decider: Decider = ByLLM()
+    if combined := header["combined"]:
+        combination, for_nearest = (Combination.parse(combined[name]) for name in ("combination", "for_nearest"))
+        decider = Combined(combination, for_nearest, combined["calibrated"])
+    llm = header["llm"] and LLMSettings.parse(header["llm"])
+    return Model(
+        settings,
+        load_task_index(folder, settings),
+        header["context_length"],
+        selector_type(settings)(policy),
+        decider,
+        training=TrainingRecord(
+            llm, header["fitted_for"], Usage(**header["usage"]), header["curve"], tuple(header["notes"])
+        ),
+        classes={str(value): value for value in header["classes"]},
+    )

@@ -11,24 +11,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rdes.classify.deciders import Answer
 from rdes.duplicates import overlaps
 from rdes.errors import InputError
-from rdes.estimators.methods import TEXTS_AT_ONCE, method_named
-from rdes.estimators.model import Model
-from rdes.examples import Pool
+from rdes.estimators.model import TEXTS_AT_ONCE, Model
 from rdes.io.files import atomic, read_json, write_json
 from rdes.io.labelled import LabelledTexts
+from rdes.kinds.answers import Answer
 from rdes.llm import Meter, Usage
 from rdes.progress import SILENT, Observer
-from rdes.retrieval.candidates import NONE
+from rdes.retrieval.vectors import Vectors
 
 SCHEMA = pa.schema(
     {
         "text": pa.string(),
         "label": pa.string(),
         "prediction": pa.string(),  # None for no answer
-        "correct": pa.bool_(),
+        "correct": pa.float64(),  # the metric: 1 or 0, unless it gives partial credit
         "confidence": pa.float64(),
         "status": pa.string(),
         "asked": pa.bool_(),
@@ -58,49 +56,57 @@ class Run:
     """With the time that the replies from the cache once took."""
 
 
-def run_method(model: Model, name: str, examples: LabelledTexts, meter: Meter, observer: Observer = SILENT) -> Run:
-    """The method sees the texts alone. The run's usage is what it added to `meter`."""
+def run_model(
+    name: str,
+    model: Model,
+    examples: LabelledTexts,
+    meter: Meter,
+    observer: Observer = SILENT,
+    vectors: Vectors | None = None,
+) -> Run:
+    """The model sees the texts alone. The run's usage is what it added to `meter`.
+
+    `vectors` are the texts' in the model's index, where several runs share them.
+    """
     if not examples:
         raise InputError("There are no labelled texts to evaluate on.")
-    method, pool, before = method_named(name), model.index.pool, replace(meter.usage)
+    before = replace(meter.usage)
     observer.phase(f"Evaluating {name}", len(examples))
     records: list[dict[str, Any]] = []
     seconds = 0.0
     for start in range(0, len(examples), TEXTS_AT_ONCE):
         chunk = slice(start, start + TEXTS_AT_ONCE)
         began = time.perf_counter() + meter.saved_seconds
-        answers = method.answer(model, examples.texts[chunk], meter)
+        answers = model.answer(examples.texts[chunk], meter, vectors and vectors[chunk])
         seconds += time.perf_counter() + meter.saved_seconds - began
         rows = zip(examples.texts[chunk], examples.labels[chunk], answers, strict=True)
-        records += [_record(pool, *row) for row in rows]
+        records += [_record(model, *row) for row in rows]
         observer.advance(len(answers))
-    frame = _frame(pa.Table.from_pylist(records, SCHEMA)).assign(overlaps_pool=overlaps(pool.inputs, examples.texts))
+    frame = _frame(pa.Table.from_pylist(records, SCHEMA))
+    frame = frame.assign(overlaps_pool=overlaps(model.pool.inputs, examples.texts))
     return Run(name, frame, meter.usage - before, seconds)
 
 
-def _record(pool: Pool, text: str, label: str, answer: Answer) -> dict[str, Any]:
-    prompt, verdict = answer.prompt, answer.verdict
-    prediction = (verdict and verdict.number) if answer.label == NONE else pool.labels[answer.label]
-    offered, shown = (prompt.labels, prompt.demonstrations) if prompt else ([], [])
+def _record(model: Model, text: str, label: str, answer: Answer) -> dict[str, Any]:
+    pool, prompt, reading = model.pool, answer.prompt, answer.reading
+    offered, shown = (prompt.labels, prompt.rows) if prompt else ((), ())
     return {
         "text": text,
         "label": label,
-        "prediction": prediction,
-        "correct": prediction == label,
-        "confidence": np.nan
-        if prediction is None or (verdict and verdict.number)
-        else float(answer.probabilities.max()),
+        "prediction": answer.output,
+        "correct": 0.0 if answer.output is None else model.kind.score(answer.output, label),
+        "confidence": np.nan if answer.probabilities is None else float(answer.probabilities.max()),
         "status": answer.status,
-        "asked": verdict is not None and answer.status != "over_budget",
-        "scored": bool(verdict and verdict.scored),
+        "asked": reading is not None and answer.status != "over_budget",
+        "scored": bool(reading and reading.scored),
         "offered": len(offered),
         "label_offered": any(pool.labels[place] == label for place in offered),
         "margin": answer.margin,
         "demonstration_texts": [pool.inputs[row] for row in shown],
-        "demonstration_labels": [pool.labels[pool.y[row]] for row in shown],
-        "prompt": prompt.request.text if prompt else None,
-        "reply": verdict.reply.encode(errors="replace").decode() if verdict else None,  # a server may cut a surrogate
-        "error": verdict.error if verdict else None,
+        "demonstration_labels": [pool.outputs[row] for row in shown],
+        "prompt": model.kind.request(prompt).text if prompt else None,
+        "reply": reading.reply.encode(errors="replace").decode() if reading else None,  # a server may cut a surrogate
+        "error": reading.error if reading else None,
         "dropped": prompt.dropped if prompt else 0,
         "cut": prompt.cut if prompt else False,
     }

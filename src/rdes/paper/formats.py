@@ -37,20 +37,20 @@ def top(content: bytes) -> LabelledTexts:
     examples = []
     for cells in lines:
         tokens = iter(cells[parse].split())
-        examples.append((cells[query].strip(), _top_node(next(tokens), tokens).lower()))
+        examples.append((cells[query].strip(), _top_node(next(tokens), tokens)))
     return _examples(examples)
 
 
 def _top_node(opening: str, tokens: Iterator[str]) -> str:
     """Rewrite the intent or slot that `opening` starts, and use up its tokens as far as its closing bracket."""
-    kind, name = opening.split(":", 1)
+    kind, name = opening.lower().split(":", 1)
     children, words = [], []
     while (token := next(tokens)) != "]":
         if token.startswith(("[IN:", "[SL:")):
             children.append(_top_node(token, tokens))
         else:
             words.append(token)
-    if kind == "[IN":
+    if kind == "[in":
         return f"{name}({', '.join(children)})"
     values = children or [json.dumps(" ".join(words), ensure_ascii=False)]
     return ", ".join(f"{name}={value}" for value in values)

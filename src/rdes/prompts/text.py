@@ -2,17 +2,25 @@
 
 import re
 
+from rdes.boilerplate import UNSPACED
 from rdes.examples import flatten
 
 _CONTROL_TOKEN = re.compile(
     r"<(?=[|｜]|/?(?:s|bos|eos|think|tool_call|(?:start|end)_of_\w+)>|<?/?SYS>>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
 )
+WORD = re.compile(rf"[^\W{UNSPACED}]+|\w")
+"""In the scripts that have no spaces, each character counts as a word."""
 _PIECE = re.compile(r" ?[A-Za-z]{1,5}|.", re.DOTALL)
 
 
 def escape_control_tokens(text: str) -> str:
-    """On one line and with chat control tokens broken, a text can forge neither a demonstration nor a turn."""
-    return _CONTROL_TOKEN.sub(r"\g<0> ", flatten(text))
+    """With its chat control tokens broken, a text cannot forge a turn."""
+    return _CONTROL_TOKEN.sub(r"\g<0> ", text)
+
+
+def as_line(text: str) -> str:
+    """On one line, a text cannot forge a demonstration either."""
+    return escape_control_tokens(flatten(text))
 
 
 def _cost(piece: str) -> int:
@@ -23,6 +31,11 @@ def estimate_tokens(text: str) -> int:
     """Above most tokenizers' counts: one for up to five letters, a digit or a sign; two for a Chinese character."""
     pieces = _PIECE.findall(text)
     return len(pieces) if text.isascii() else sum(map(_cost, pieces))
+
+
+def fits(text: str, tokens: int) -> bool:
+    """No character counts as more than three tokens, so a short text needs no estimate."""
+    return 3 * len(text) <= tokens or estimate_tokens(text) <= tokens
 
 
 def shorten(text: str, tokens: int) -> str:

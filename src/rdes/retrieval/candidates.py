@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,6 +59,10 @@ class Candidates:
         """(n, places): 0 for a group's closest example, 1 for its next, and so on."""
         return np.broadcast_to(np.arange(self.rows.shape[1]) % self.group_size, self.rows.shape)
 
+    def by_group(self, values: np.ndarray) -> np.ndarray:
+        """(n, groups): the value at each group's first place. `values` is (n, places)."""
+        return values[:, :: self.group_size]
+
     def most_places(self, k: int) -> int:
         """k, or fewer when the pool is that small."""
         return int((self.rows != NONE).sum(1).min(initial=k))
@@ -72,6 +76,22 @@ class Candidates:
         """The pool's rows at `places`, in a prompt's order: the closest last, where it sways an LLM most."""
         order = np.argsort(np.take_along_axis(self.similarity, places, 1), axis=1, kind="stable")
         return np.take_along_axis(self.rows, np.take_along_axis(places, order, 1), 1)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Pool rows as inputs, each seen as if it and its copies were not in the pool. Training uses nothing else."""
+
+    inputs: Any
+    """The `Candidates` that the task's index gives."""
+    truth: np.ndarray
+    """Each row's place in the index's `labels`."""
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "HeldOut":
+        return HeldOut(self.inputs[rows], self.truth[rows])
 
 
 def closest_in_groups(

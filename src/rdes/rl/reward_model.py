@@ -6,18 +6,19 @@ label, a repeated one or the last one. So the default preset fits those, and rew
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_softmax
 from scipy.stats import norm, qmc
 
 from rdes.classify.combination import FLOOR, Combination, Evidence
-from rdes.rl.mdp import Observation, State
+from rdes.rl.environment import Observation, Progress, State
 
 DRAWS = 32
 RIDGE = 3.0
 MOST_NOVELTY = 4.0
+NEARNESS = 10.0
 
 
 class Explorer:
@@ -27,17 +28,18 @@ class Explorer:
         self.rng = np.random.default_rng(seed)
         self.novelty = self.rng.uniform(0, MOST_NOVELTY, (inputs, 1))
 
-    def act(self, observation: Observation, episode: int | None = None) -> np.ndarray:
+    def act(self, observation: Observation, progress: Progress | None = None) -> np.ndarray:
         state = observation.state
-        noise = self.rng.gumbel(0, 0.3, observation.preference.shape)
-        logits = observation.preference + self.novelty * (state.times_shown == 0) + noise
-        return np.where(state.allowed, logits, -np.inf).argmax(1)
+        noise = self.rng.gumbel(0, 0.3, observation.allowed.shape)
+        logits = NEARNESS * state.inputs.similarity + self.novelty * (state.times_shown == 0) + noise
+        return np.where(observation.allowed, logits, -np.inf).argmax(1)
 
 
 def _view(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each input and candidate label: whether it is shown, its log-prior, and how it is shown."""
-    inputs, count = state.inputs, state.times_shown[:, :: state.k]
-    log_prior = np.take_along_axis(inputs.log_prior, inputs.groups[:, :: state.k], 1)
+    inputs = state.inputs
+    count = inputs.by_group(state.times_shown)
+    log_prior = np.take_along_axis(inputs.log_prior, inputs.by_group(inputs.groups), 1)
     chosen = np.full(inputs.similarity.shape, -1.0)
     np.put_along_axis(chosen, state.chosen, np.take_along_axis(inputs.similarity, state.chosen, 1), 1)
     closest = chosen.reshape(*count.shape, state.k).max(2)
@@ -64,7 +66,7 @@ class RewardModel:
     def fit(cls, state: State, evidence: Sequence[Evidence | None]) -> "RewardModel":
         """`evidence` holds the LLM's replies to the prompts of `state`."""
         _, log_prior, manner = _view(state)
-        labels, features, targets = state.inputs.groups[:, :: state.k], [], []
+        labels, features, targets = state.inputs.by_group(state.inputs.groups), [], []
         for row, item in enumerate(evidence):
             if item:
                 slots = [labels[row].tolist().index(label) for label in item.labels]
@@ -80,12 +82,31 @@ class RewardModel:
         if state.step < 2:
             return np.zeros(len(state.inputs))
         shown, log_prior, manner = _view(state)
+        labels = shown.shape[1]
         # Under any other weight, a prompt would be rewarded for making the LLM echo the prior.
-        trusting, slots = combination.model_copy(update={"prior_weight": 1.0}), shown.shape[1]
-        # Axes: input, true label, draw, label
-        mean = _features(log_prior[:, None], manner[:, None], np.eye(slots)) @ self.weights
-        barred = np.where(shown, 0, -np.inf)[:, None, None]
-        said = np.exp(log_softmax(mean[:, :, None] + self.noise[:, :slots] + barred, -1))
-        after = log_softmax(trusting.logits(log_prior[:, None, None], said) + barred, -1)
-        after, before = np.einsum("ntdt->ntd", after).mean(-1), log_softmax(log_prior + barred[:, 0, 0], -1)
-        return (np.exp(log_prior) * np.subtract(after, before, out=np.zeros(shown.shape), where=shown)).sum(1)
+        trusting = combination.model_copy(update={"prior_weight": 1.0})
+        barred = np.where(shown, 0, -np.inf)
+
+        # Axes: input, the label that is supposed true, draw of noise, label
+        mean_logits = _features(log_prior[:, None], manner[:, None], np.eye(labels)) @ self.weights
+        llm_logits = mean_logits[:, :, None] + self.noise[:, :labels] + barred[:, None, None]
+        combined_logits = trusting.logits(log_prior[:, None, None], np.exp(log_softmax(llm_logits, -1)))
+        combined = log_softmax(combined_logits + barred[:, None, None], -1)
+
+        true_after = np.einsum("ntdt->ntd", combined).mean(-1)
+        true_before = log_softmax(log_prior + barred, -1)
+        gain_if_true = np.subtract(true_after, true_before, out=np.zeros(shown.shape), where=shown)
+        return (np.exp(log_prior) * gain_if_true).sum(1)
+
+
+@dataclass(frozen=True)
+class ExpectedGain:
+    """The default classifier's reward. Each step earns its own part of what the LLM is expected to add to the prior."""
+
+    model: RewardModel
+    combination: Combination
+    adds_up = True
+
+    def __call__(self, state: State, truth: np.ndarray) -> np.ndarray:
+        before = replace(state, chosen=state.chosen[:, :-1])
+        return self.model.expected_gain(state, self.combination) - self.model.expected_gain(before, self.combination)

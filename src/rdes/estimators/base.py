@@ -1,0 +1,246 @@
+"""What the classifier and the generator share: their LLM, their pool, selecting, saving and loading."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from rdes.errors import InputError
+from rdes.estimators.arguments import as_texts
+from rdes.estimators.deciders import Combined
+from rdes.estimators.estimate import REMOTE_BUDGET
+from rdes.estimators.explain import Selection, explain
+from rdes.estimators.fitting import fit_model, with_pool
+from rdes.estimators.model import TEXTS_AT_ONCE, Model, kind_of, name_of
+from rdes.estimators.presets import build_index, untrained_model
+from rdes.estimators.storage import load_model, save_model
+from rdes.examples import Pool
+from rdes.kinds.answers import Answer
+from rdes.llm import LLM, LLMSettings, Meter, connect
+from rdes.progress import SILENT, Observer
+from rdes.settings import Settings
+
+log = logging.getLogger("rdes")
+
+LLMChoice = str | Mapping[str, Any] | LLMSettings | LLM
+DEFAULT_LLM = LLMSettings().spec
+ESTIMATORS = {"classify": "RDESClassifier", "generate": "RDESGenerator"}
+
+_CHANGING = threading.Lock()
+"""Changes of a pool take turns, so that none is lost. Readers never wait: they keep the model that they found."""
+
+
+class Estimator(BaseEstimator):
+    """All that fitting learns is in `model_`, which is replaced whole and never changed."""
+
+    task: ClassVar[str]
+    own_settings: ClassVar[tuple[str, ...]]
+    """The settings that are arguments of the constructor, besides the budget."""
+
+    llm: LLMChoice
+    base_url: str | None
+    budget: int
+    settings: Mapping[str, Any] | None
+    model_: Model
+
+    @property
+    def notes_(self) -> tuple[str, ...]:
+        """What fitting decided about the LLM and the policy, and what it found in the pool, in sentences."""
+        return self.model_.notes
+
+    def select(self, X: Any) -> list[Selection]:
+        """Each text's demonstrations with their reasons, and its prompt as plain text and as chat messages.
+
+        `X` is one text or several. With the default preset this makes no LLM call.
+        """
+        model, texts = self.current_model(), as_texts([X] if isinstance(X, str) else X)
+        chunks = (texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE))
+        meter = self.meter()
+        return [selection for chunk in chunks for selection in explain(model, chunk, meter)]
+
+    def remove_examples(self, X: Any) -> Self:
+        """Take these texts out of the pool and out of everything derived from it.
+
+        Copies that differ only in case, spacing or punctuation go too. If any text is unknown, nothing is removed.
+        """
+        texts = as_texts(X)
+        return self._change(lambda model: self._with_pool(model, model.pool.without(texts)[0]))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model, with its examples, as one folder. It names the LLM that the model was fitted for."""
+        check_is_fitted(self)
+        model = self.model_
+        save_model(replace(model, settings=self._settings_after_fit(model.settings)), Path(path))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], llm: LLMChoice | None = None, base_url: str | None = None) -> Self:
+        """Open a saved model. No code from the folder runs.
+
+        `llm` replaces the saved LLM with all its settings; `base_url` alone says where the same one is served.
+        """
+        return cls.from_model(load_model(Path(path)), llm, base_url)
+
+    @classmethod
+    def from_model(cls, model: Model, llm: LLMChoice | None = None, base_url: str | None = None) -> Self:
+        """The estimator around a fitted `Model`. The other arguments are those of `load`."""
+        if model.settings.task != cls.task:
+            raise InputError(f"This model's task is {model.settings.task}. Use {ESTIMATORS[model.settings.task]}.load.")
+        saved = model.training.llm
+        choice = llm or (saved and saved.model_dump(exclude_defaults=True) | {"spec": saved.spec})
+        if choice is None:
+            raise InputError("This model was fitted with an LLM object, which is not saved. Say which LLM to use.")
+        if saved and saved.base_url and model.decider.asks and not (llm or base_url):
+            log.warning(f"This model's LLM is at {saved.host}, which gets the texts that it is asked about.")
+        values = model.settings.model_dump(exclude={"task"})
+        own = {name: values.pop(name) for name in cls.own_settings} | {"budget": values["training"].pop("budget")}
+        estimator = cls(choice, base_url=base_url, settings=values, **own)
+        estimator.model_ = model
+        return estimator
+
+    def resolved_settings(self) -> Settings:
+        """The constructor's arguments as checked settings."""
+        if self.settings is not None and not hasattr(self.settings, "items"):
+            raise InputError('"settings" must be a mapping, such as a dict.')
+        values = dict(self.settings or {})
+        if not isinstance(training := values.get("training", {}), dict):
+            raise InputError('"training" is a group of settings. Name one of them, such as training.discount.')
+        if twice := [name for name in (*self.own_settings, "budget") if name in values | training]:
+            raise InputError(f'"{twice[0]}" is an argument of its own. Take it out of `settings`.')
+        if values.get("task", self.task) != self.task:
+            raise InputError(f"{ESTIMATORS[self.task]} has the task {self.task}. Take `task` out of `settings`.")
+        own = self._own_values() | {"task": self.task, "training": training | {"budget": self.budget}}
+        return Settings.parse(values | own)
+
+    def llm_settings(self) -> LLMSettings | None:
+        """The settings of the LLM in use; None when `llm` is an object of the caller's."""
+        return self._llm_settings(self.model_.training.llm if hasattr(self, "model_") else None)
+
+    def connection(self) -> LLM:
+        """The LLM, kept between calls so that its weights load once."""
+        return self._connect(self.llm_settings())
+
+    def meter(self, budget: int | None = None) -> Meter:
+        """Counts LLM calls over several calls of the model, and stops at `budget`. A server's is finite by default."""
+        settings = self.llm_settings()
+        default = REMOTE_BUDGET if settings and settings.remote else None
+        return Meter(self._connect(settings), default if budget is None else budget)
+
+    def current_model(self, *, asking: bool = False) -> Model:
+        """The fitted model under what may change after `fit`, such as the LLM.
+
+        With `asking`, the LLM is about to be used, so its real context length is looked up.
+        """
+        check_is_fitted(self)
+        fitted, used = self.model_, self.llm_settings()
+        llm, changes = self._connect(used), dict[str, Any]()
+        if (settings := self._settings_after_fit(fitted.settings)) != fitted.settings:
+            changes["settings"] = settings
+        if used is None or (asking and fitted.decider.asks):
+            changes["context_length"] = llm.context_length
+        elif used != fitted.training.llm:
+            changes["context_length"] = used.context_length
+        if isinstance(fitted.decider, Combined) and (name := name_of(llm, used)) != fitted.training.llm_name:
+            changes["decider"] = replace(fitted.decider, calibrated=False)
+            self._warn_of_swap(name)
+        changes = {name: value for name, value in changes.items() if value != getattr(fitted, name)}
+        if not changes:
+            return fitted
+        last = getattr(self, "_current", None)
+        if last is None or last[0] is not fitted or last[1] != changes:
+            last = self._current = fitted, changes, replace(fitted, **changes)
+        return last[2]
+
+    def _own_values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.own_settings}
+
+    def _settings_after_fit(self, settings: Settings) -> Settings:
+        """With the arguments that may change without a new fit."""
+        return settings
+
+    def _llm_settings(self, fitted: LLMSettings | None) -> LLMSettings | None:
+        if isinstance(self.llm, str | Mapping | LLMSettings):
+            values = {"spec": self.llm} if isinstance(self.llm, str) else dict(self.llm)
+            return LLMSettings.parse(values | ({"base_url": self.base_url} if self.base_url else {})).pinned(fitted)
+        if not isinstance(self.llm, LLM):
+            raise InputError('llm must be a spec such as "hf:NAME", a mapping of settings, or an `rdes.llm.LLM`.')
+        return None
+
+    def _connect(self, settings: LLMSettings | None) -> LLM:
+        if settings is None:
+            return self.llm  # type: ignore[return-value]
+        connected = getattr(self, "_connected", None)
+        if connected is None or connected[0] != settings:
+            connected = self._connected = settings, connect(settings)
+        return connected[1]
+
+    def _warn_of_swap(self, llm_name: str) -> None:
+        if llm_name != getattr(self, "_warned_of", None):
+            self._warned_of = llm_name
+            log.warning(
+                "This model's weights and gate were fitted for another LLM, so its confidences are not "
+                "calibrated. Fit it again to get the most from this one."
+            )
+
+    def _fit(self, pool: Pool, settings: Settings, observer: Observer, **parts: Any) -> Self:
+        """`parts` are fields of the `Model`."""
+        llm_settings = self._llm_settings(None)
+        llm = self._connect(llm_settings)
+        unused = llm_settings is not None and not settings.training.budget  # so its files need not be at hand
+        context_length = llm_settings.context_length if llm_settings and unused else llm.context_length
+        if len(pool):
+            kind_of(pool, settings, context_length)  # refuses a prompt that cannot fit, before the long work
+        index, held_out = build_index(pool, settings, observer)
+        model = replace(untrained_model(settings, index, context_length, llm_settings), **parts)
+        self.model_ = model = fit_model(model, held_out, llm, observer)
+        for note in model.training.notes:
+            log.info(note)
+        for note in model.index.notes:
+            log.warning(note)
+        return self
+
+    def _change(self, changed: Callable[[Model], Model]) -> Self:
+        check_is_fitted(self)
+        with _CHANGING:
+            self.model_ = changed(self.model_)
+        return self
+
+    def _with_pool(self, model: Model, pool: Pool) -> Model:
+        return with_pool(model, pool)
+
+    def _corrected(self, model: Model, texts: list[str], outputs: list[str]) -> Pool:
+        pool, replaced = model.pool.corrected(texts, outputs)
+        if replaced:
+            noun = "label" if self.task == "classify" else "output"
+            log.warning(f"The new {noun} replaced the old one for {replaced:,} text(s) that the pool already had.")
+        return pool
+
+    def _answers(self, model: Model, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> list[Answer]:
+        texts, own_meter = as_texts(X), meter or self.meter()
+        answers = [Answer(None, "error")] * len(texts)
+        for rows in _chunks_with_text(texts):
+            for row, answer in zip(rows, model.answer([texts[row] for row in rows], own_meter), strict=True):
+                answers[row] = answer
+            observer.advance(len(rows))
+        if meter is None and (trouble := own_meter.trouble()):
+            log.warning(trouble)
+        return answers
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name not in ("_connected", "_current")}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
+        return tags
+
+
+def _chunks_with_text(texts: list[str]) -> Iterator[list[int]]:
+    rows = [row for row, text in enumerate(texts) if text]
+    return (rows[start : start + TEXTS_AT_ONCE] for start in range(0, len(rows), TEXTS_AT_ONCE))

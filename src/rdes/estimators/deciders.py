@@ -1,0 +1,88 @@
+"""Who gives the answer: the LLM, the pool alone, or the label prior and the LLM together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from rdes.classify.combination import UNTUNED, Combination, margin
+from rdes.classify.index import LabelCandidates
+from rdes.examples import Pool
+from rdes.kinds.answers import Answer, Ask, ask_where, status_of
+from rdes.kinds.base import Reading
+from rdes.prompts.prompt import Prompt
+from rdes.retrieval.candidates import Candidates
+
+
+class Decider(Protocol):
+    @property
+    def asks(self) -> bool:
+        """Whether it may send a text to the LLM."""
+
+    def decide(self, pool: Pool, inputs: Any, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+        """`inputs` are the `Candidates` that the task's index gives."""
+
+
+@dataclass(frozen=True)
+class WithoutLLM:
+    """The label prior's answer, or for generation, the nearest example's output."""
+
+    asks = False
+
+    def decide(self, pool: Pool, inputs: Candidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+        if isinstance(inputs, LabelCandidates):
+            return [Answer(pool.labels[row.argmax()], "prior", row) for row in np.exp(inputs.log_prior)]
+        return [Answer(pool.outputs[row], "prior") for (row,) in inputs.demonstrations(inputs.nearest(1))]
+
+
+@dataclass(frozen=True)
+class ByLLM:
+    """The LLM's own answer. A reply that is no valid output is no answer."""
+
+    asks = True
+
+    def decide(self, pool: Pool, inputs: Candidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+        if not isinstance(inputs, LabelCandidates):
+            readings = zip(prompts, ask(prompts), strict=True)
+            return [Answer(reading.output, status_of(reading), None, prompt, reading) for prompt, reading in readings]
+        has_choice = [len(prompt.labels) > 1 for prompt in prompts]
+        return [_label(pool, *pair) for pair in zip(prompts, ask_where(has_choice, prompts, ask), strict=True)]
+
+
+def _label(pool: Pool, prompt: Prompt, reading: Reading | None) -> Answer:
+    """One label on offer needs no call, and so has no reading."""
+    if not prompt.labels:
+        return Answer(None, "error", None, prompt)
+    if reading and reading.probabilities is None:
+        return Answer(None, status_of(reading), None, prompt, reading)
+    probabilities = np.zeros(len(pool.labels))
+    probabilities[list(prompt.labels)] = reading.probabilities if reading else 1
+    return Answer(pool.labels[probabilities.argmax()], "llm" if reading else "prior", probabilities, prompt, reading)
+
+
+@dataclass(frozen=True)
+class Combined:
+    """The prior's answer, shifted by the LLM where the gate is open and the reply is usable."""
+
+    combination: Combination = UNTUNED
+    for_nearest: Combination = UNTUNED
+    """The combination as fitted with the nearest examples in the policy's place."""
+    calibrated: bool = False
+    """Whether the combination suits the LLM in use, or never asks it."""
+
+    @property
+    def asks(self) -> bool:
+        return self.combination.gate > 0
+
+    def decide(self, pool: Pool, inputs: LabelCandidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+        rows = list(zip(inputs.log_prior, prompts, inputs.known, strict=True))
+        margins = [np.inf if known else margin(log_prior, prompt.labels) for log_prior, prompt, known in rows]
+        readings = ask_where([lead < self.combination.gate for lead in margins], prompts, ask)
+        answers = []
+        for (logprobs, prompt, _), reading, lead in zip(rows, readings, margins, strict=True):
+            if reading and reading.probabilities is not None:
+                logprobs = self.combination.combine(logprobs, list(prompt.labels), reading.probabilities)
+            status = status_of(reading) if reading else "prior"
+            answers.append(Answer(pool.labels[logprobs.argmax()], status, np.exp(logprobs), prompt, reading, lead))
+        return answers

@@ -1,0 +1,19 @@
+"""Opening a saved model whose task is not known beforehand."""
+
+from os import PathLike
+from pathlib import Path
+
+from rdes.estimators.base import LLMChoice
+from rdes.estimators.classifier import RDESClassifier
+from rdes.estimators.generator import RDESGenerator
+from rdes.estimators.storage import load_model
+
+AnyEstimator = RDESClassifier | RDESGenerator
+
+
+def load_estimator(
+    path: str | PathLike[str], llm: LLMChoice | None = None, base_url: str | None = None
+) -> AnyEstimator:
+    """The classifier or generator in a folder. The arguments are those of their `load`."""
+    model = load_model(Path(path))
+    return (RDESClassifier if model.settings.task == "classify" else RDESGenerator).from_model(model, llm, base_url)

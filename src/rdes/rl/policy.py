@@ -1,0 +1,81 @@
+"""A policy as data: what is saved with a model, and what ships with the package."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rdes.classify.index import FEWEST_LABELS
+from rdes.errors import InputError
+from rdes.io.files import read_json
+from rdes.rl.environment import Agent, Features
+from rdes.rl.part_features import PartFeatures
+from rdes.settings import Settings
+
+LINEAR_GAIN = 10.0
+"""PPO's linear weights are scaled by this, so that Adam learns what holds everywhere sooner than the exceptions."""
+STARTS = Path(__file__).with_name("starts.json")
+"""Policies that were trained on public benchmarks, by the benchmark's name."""
+
+NamedWeights = Mapping[str, float]
+
+
+def new_agent(settings: Settings, features: Features, group_size: int = 1) -> Agent:
+    """Q-learning's tables need candidates that are grouped by label."""
+    if settings.agent == "q":
+        from rdes.rl.qlearning import QAgent
+
+        return QAgent(settings.training, settings.k, settings.k * max(settings.k, FEWEST_LABELS), settings.seed)
+    from rdes.rl.ppo import PPOAgent
+
+    return PPOAgent(settings.training, settings.seed, may_stop=features.may_stop, group_size=group_size)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """An agent's weights, with the names of the features that they weigh."""
+
+    weights: dict[str, np.ndarray]
+    state_names: tuple[str, ...]
+    candidate_names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, agent: Agent, features: Features) -> "Policy":
+        return cls(agent.weights(), features.state_names, features.candidate_names)
+
+    @classmethod
+    def linear(cls, choosing: NamedWeights, stopping: NamedWeights) -> "Policy":
+        """A policy over `PartFeatures`, from the logit that a unit of each feature adds; 0 if it is not named."""
+        state_names, candidate_names = PartFeatures.state_names, PartFeatures.candidate_names
+        weights = {
+            "actor.linear": np.array([choosing.get(name, 0) for name in candidate_names]) / LINEAR_GAIN,
+            "actor.stop": np.array([stopping.get(name, 0) for name in state_names]) / LINEAR_GAIN,
+            "actor.nearness": np.zeros(1),
+        }
+        return cls({name: array.astype(np.float32) for name, array in weights.items()}, state_names, candidate_names)
+
+    def named_weights(self) -> dict[str, dict[str, float]]:
+        """The arguments of `linear` that give this policy's linear paths."""
+        choosing, stopping = ((LINEAR_GAIN * self.weights[name]).tolist() for name in ("actor.linear", "actor.stop"))
+        return {
+            "choosing": dict(zip(self.candidate_names, choosing, strict=True)),
+            "stopping": dict(zip(self.state_names, stopping, strict=True)),
+        }
+
+    def agent(self, settings: Settings, features: Features, group_size: int = 1) -> Agent:
+        if (self.state_names, self.candidate_names) != (features.state_names, features.candidate_names):
+            raise InputError("This model's policy weighs features that this release of RDES lacks. Upgrade RDES.")
+        agent = new_agent(settings, features, group_size)
+        agent.load(self.weights)
+        return agent
+
+
+def starting_policy(without: str | None = None) -> Policy:
+    """The mean of the shipped policies, less the one that was trained on the benchmark `without`."""
+    starts = [start for benchmark, start in read_json(STARTS).items() if benchmark != without]
+
+    def mean(path: str) -> NamedWeights:
+        return {name: float(np.mean([start[path][name] for start in starts])) for name in starts[0][path]}
+
+    return Policy.linear(mean("choosing"), mean("stopping"))

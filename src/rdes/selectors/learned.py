@@ -1,0 +1,108 @@
+"""Selectors that follow a policy."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rdes.generate.index import AnswerIndex
+from rdes.kinds.generate import Generation
+from rdes.progress import Observer
+from rdes.retrieval.candidates import NONE, Candidates, HeldOut
+from rdes.rl.environment import Agent, Environment, Features, choose
+from rdes.rl.label_features import PaperFeatures, PriorFeatures
+from rdes.rl.part_features import PartFeatures
+from rdes.rl.policy import Policy, new_agent
+from rdes.rl.rewards import OutputReward, RightPrediction
+from rdes.rl.training import plan_training, train
+from rdes.selectors.base import Fitted, SelectionContext, Selector
+from rdes.selectors.fixed import Nearest
+from rdes.settings import Settings
+
+TOO_LITTLE = "The budget or the pool is too small to train a policy"
+
+
+@dataclass(frozen=True)
+class Learned(Selector):
+    """Without a policy, it gives the nearest examples."""
+
+    policy: Policy | None = None
+    _agents: dict[int, Agent] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """By k. Making one takes longer than a selection."""
+
+    def features(self, context: SelectionContext) -> Features:
+        raise NotImplementedError
+
+    def select(self, inputs: Candidates, context: SelectionContext) -> list[list[int]]:
+        if self.policy is None:
+            return Nearest().select(inputs, context)
+        features, k = self.features(context), context.settings.k
+        if k not in self._agents:
+            self._agents[k] = self.policy.agent(context.settings, features)
+        return features.demonstrations(choose(self._agents[k], features, inputs, k))
+
+    def __reduce__(self) -> tuple[type, tuple[Policy | None]]:
+        return type(self), (self.policy,)
+
+
+class LearnedForLabels(Learned):
+    """The default classifier's. It is fitted together with the combination that it serves."""
+
+    def features(self, context: SelectionContext) -> Features:
+        return PriorFeatures()
+
+
+class LearnedForOutputs(Learned):
+    """The default generator's. Fitting goes on from the policy that it has."""
+
+    def features(self, context: SelectionContext) -> PartFeatures:
+        assert isinstance(context.kind, Generation)
+        return PartFeatures(context.kind)
+
+    def fit(self, context: SelectionContext, held_out: HeldOut | None, observer: Observer) -> Fitted:
+        assert self.policy
+        settings, training = context.settings, context.settings.training
+        plan = plan_training(held_out, training.budget, settings, training.group_size) if held_out else None
+        if plan is None:
+            reason = TOO_LITTLE if training.budget else "With a budget of 0 no policy was trained"
+            return Fitted(self, (f"{reason}, so the starting policy chooses the demonstrations.",))
+        features = self.features(context)
+        agent = self.policy.agent(settings, features, training.group_size)
+        reward = OutputReward(features, context.meter, training.token_price)
+        trained = train(agent, Environment(features, reward, settings.k), plan, settings, observer)
+        source = "the true output's likelihood" if reward.temperature else "the metric of what the LLM wrote"
+        notes = (f"The reward was {source}.", trained.note("the start"))
+        return Fitted(type(self)(Policy.of(agent, features)), notes, trained.curve)
+
+
+class LearnedAsInPaper(Learned):
+    """The LLM predicts after every demonstration, and is rewarded for being right."""
+
+    LEAD_IN_ERRORS = 1.0
+    """Being right is a noisy reward, so among several checkpoints one would often lead by chance."""
+
+    def features(self, context: SelectionContext) -> Features:
+        index = context.index
+        places = {label: place for place, label in enumerate(index.labels)}
+        as_label = index.answer_in if isinstance(index, AnswerIndex) else str
+
+        def label_by_llm(texts: list[str], demonstrations: list[list[int]]) -> np.ndarray:
+            outputs = (read.output for read in context.ask(list(map(context.kind.prompt, texts, demonstrations))))
+            return np.array([NONE if output is None else places.get(as_label(output), NONE) for output in outputs])
+
+        return PaperFeatures(index.index, len(places), label_by_llm)
+
+    def calls(self, settings: Settings) -> int:
+        return settings.k - 1 if self.policy else 0
+
+    def fit(self, context: SelectionContext, held_out: HeldOut | None, observer: Observer) -> Fitted:
+        settings, plan = context.settings, None
+        if held_out:
+            rows = held_out[np.random.default_rng(settings.seed).permutation(len(held_out))]
+            plan = plan_training(rows, settings.training.budget // settings.k, settings)
+        if plan is None:
+            return Fitted(type(self)(), (f"{TOO_LITTLE}, so the nearest examples serve as demonstrations.",))
+        features = self.features(context)
+        agent, environment = new_agent(settings, features), Environment(features, RightPrediction(), settings.k)
+        trained = train(agent, environment, plan, settings, observer, lead_in_errors=self.LEAD_IN_ERRORS)
+        policy = Policy.of(agent, features) if trained.kept_episode else None
+        return Fitted(type(self)(policy), (trained.note("the nearest examples"),), trained.curve)
