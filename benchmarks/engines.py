@@ -12,6 +12,7 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 import torch
+from rdes.prompts.render import Prompter
 
 from benchmarks.common import fitted, right, row, sample, table, timed
 from benchmarks.gguf_export import export
@@ -19,7 +20,6 @@ from benchmarks.llama_server import llama_server
 from benchmarks.peers import ANSWER_TOKENS, FAST_FLOAT, MODEL, SLOTS, generate, label_in
 from rdes.llm import LLMSettings, complete
 from rdes.llm.backends.hf import TransformersLLM
-from rdes.prompts.render import Prompter
 
 NATIVE = Path(__file__).parents[1] / ".venv/llama-native"
 QUANTISATIONS = ("BF16", "Q4_0")

@@ -19,8 +19,8 @@ from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
 from rdes.hardware import fast_float, pick_device
-from rdes.kinds.label_parsing import parse_label
 from rdes.llm import LLMSettings
+from rdes.llm.label_parsing import parse_label
 from rdes.settings import DEFAULTS
 
 K = DEFAULTS.k

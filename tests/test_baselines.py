@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 import pytest
+from rdes.estimators.methods import CURATORS, METHODS
 from scripted import EXAMPLE, ScriptedLLM, majority, read_prompt
 
 from rdes.classify.index import build_label_index
 from rdes.estimators.estimate import estimate_answers
 from rdes.estimators.fitting import fit_baseline
-from rdes.estimators.methods import CURATORS, METHODS
 from rdes.estimators.model import Model
 from rdes.examples import Pool
 from rdes.llm import OVER_BUDGET, Meter, Reply

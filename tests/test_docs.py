@@ -6,12 +6,12 @@ from unittest.mock import patch
 
 import pytest
 from pydantic import BaseModel
+from rdes.estimators.methods import METHODS
 from scripted import EXAMPLE, SMALL_MODEL, ScriptedLLM, majority
 
 from flows.pipeline import Schedule
 from flows.promote import Registry
 from rdes import RDESClassifier
-from rdes.estimators.methods import METHODS
 from rdes.evaluation.run import run_method
 from rdes.io.labelled import LabelledTexts
 from rdes.llm import LLMSettings, Meter

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from rdes.rl.mdp import anneal, roll_out
 from scripted import ScriptedLLM, majority
 
 from rdes.classify.combination import FLOOR, Combination, Evidence, gains, margin
@@ -13,7 +14,6 @@ from rdes.estimators.model import Model
 from rdes.examples import Pool
 from rdes.llm import Meter
 from rdes.retrieval.vectors import SKETCH_SIZE
-from rdes.rl.mdp import anneal, roll_out
 from rdes.rl.ppo import advantages, clipped_surrogate
 from rdes.rl.qlearning import QAgent
 from rdes.settings import Annealing, Settings, Training

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rdes.kinds.label_parsing import after_reasoning, parse_label
+from rdes.llm.label_parsing import after_reasoning, parse_label
 from rdes.prompts.text import escape_control_tokens
 
 LABELS = ("card", "card_lost", "Top_up", "top_up", "reverted_payment?", "no", "退款", "1", "-1")

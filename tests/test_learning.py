@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from rdes.rl.mdp import choose, roll_out
 from scripted import ScriptedLLM, knowing, majority
 
 from rdes.classify.index import HeldOut, build_label_index
@@ -14,7 +15,6 @@ from rdes.examples import Pool
 from rdes.llm import Meter
 from rdes.progress import Observer
 from rdes.retrieval.candidates import NONE
-from rdes.rl.mdp import choose, roll_out
 from rdes.rl.training import train
 from rdes.settings import Settings
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rdes.prompts.render import Prompter, ShortlistPrompter
 from scripted import ScriptedLLM, majority
 
 from rdes.examples import Pool
 from rdes.llm import ChoiceRequest, Meter, Reply
 from rdes.paper.strategies import chain_of_thought
-from rdes.prompts.render import Prompter, ShortlistPrompter
 from rdes.prompts.text import escape_control_tokens, estimate_tokens, shorten
 from rdes.settings import Settings
 

@@ -4,6 +4,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from rdes.rl.mdp import State, choose
+from rdes.rl.presets import DefaultPreset
+from rdes.rl.replay import Explorer, RewardModel
 from scipy.special import softmax
 from scripted import EXAMPLE
 
@@ -11,9 +14,6 @@ from rdes.classify.combination import Combination, Evidence, gains
 from rdes.classify.index import build_label_index
 from rdes.estimators.fitting import _beats
 from rdes.examples import Pool
-from rdes.rl.mdp import State, choose
-from rdes.rl.presets import DefaultPreset
-from rdes.rl.replay import Explorer, RewardModel
 from rdes.settings import Settings
 
 K = 5

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rdes.estimators.methods import METHODS
 from scipy.special import softmax
 
 from benchmarks.gguf_export import export
 from benchmarks.llama_server import llama_server
 from rdes.classify.index import build_label_index
 from rdes.errors import LLMError
-from rdes.estimators.methods import METHODS
 from rdes.estimators.model import Model
 from rdes.examples import Pool
 from rdes.llm import (

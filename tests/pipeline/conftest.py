@@ -1,10 +1,10 @@
 import pytest
 from fake_server import FakeServer
+from rdes.estimators.methods import LEARNERS, METHODS
 from scripted import EXAMPLE, knowing, read_prompt
 from tiny_workspace import FIRST_ROWS, LABELS, STAGES, Workspace
 
 from rdes.cli.workspace import init_workspace
-from rdes.estimators.methods import LEARNERS, METHODS
 
 
 @pytest.fixture(scope="session")

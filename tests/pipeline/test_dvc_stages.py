@@ -4,12 +4,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from rdes.estimators.methods import CURATORS, LEARNERS, METHODS
 from tiny_workspace import FIRST_ROWS, STAGES, Workspace
 
 from rdes import RDESClassifier
 from rdes.classify.storage import load_label_index
 from rdes.cli.workspace import PACKAGE, init_workspace
-from rdes.estimators.methods import CURATORS, LEARNERS, METHODS
 from rdes.evaluation.run import load_runs
 from rdes.io.splits import held_out
 

@@ -6,9 +6,9 @@ from urllib.request import urlopen
 
 import pandas as pd
 import pytest
+from rdes.estimators.methods import LEARNERS, METHODS
 from tiny_workspace import FIRST_ROWS, Workspace, free_port, listening, wait_for
 
-from rdes.estimators.methods import LEARNERS, METHODS
 from rdes.integrations.mlflow_tracking import mlflow
 
 

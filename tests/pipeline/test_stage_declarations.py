@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-
 from rdes.estimators.methods import LEARNERS, METHODS
+
 from rdes.settings import DEFAULTS
 
 ROOT = Path(__file__).parents[2]

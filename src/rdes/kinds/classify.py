@@ -9,8 +9,8 @@ from scipy.special import softmax
 from rdes.errors import InputError
 from rdes.examples import Pool
 from rdes.kinds.base import TEMPLATE_TOKENS, Reading
-from rdes.kinds.label_parsing import parse_label
 from rdes.llm import ChoiceRequest, Reply
+from rdes.llm.label_parsing import parse_label
 from rdes.prompts.layouts import Markers
 from rdes.prompts.prompt import Prompt, Shot
 from rdes.prompts.text import as_line, estimate_tokens, fits, shorten

@@ -8,9 +8,9 @@ from functools import cached_property
 from rdes.errors import InputError
 from rdes.examples import Pool
 from rdes.kinds.base import TEMPLATE_TOKENS, Reading
-from rdes.kinds.label_parsing import without_reasoning
 from rdes.kinds.metrics import Metric, are_json, is_json
 from rdes.llm import LikelihoodRequest, Reply, WriteRequest
+from rdes.llm.label_parsing import after_reasoning
 from rdes.prompts.layouts import Markers, Templates
 from rdes.prompts.prompt import Layout, Prompt, Shot
 from rdes.prompts.text import escape_control_tokens, estimate_tokens, fits, shorten
@@ -132,7 +132,7 @@ class Generation:
     def _output_in(self, reply: str) -> str:
         """Chat models wrap an output in reasoning or a code fence, which no demonstration had."""
         if "think>" in reply:
-            reply = without_reasoning(reply)
+            reply = after_reasoning(reply)
         if not self._has_fences and (fenced := _FENCED.search(reply)):
             reply = fenced[1]
         if self.layout.gap == " ":

@@ -6,8 +6,8 @@ Each was paid for, so one is asked again only if it shows the marks of a fault a
 import math
 from dataclasses import replace
 
-from rdes.kinds.label_parsing import parse_label
 from rdes.llm.base import ChoiceRequest, Reply, Request
+from rdes.llm.label_parsing import parse_label
 
 RULED_OUT = -90.0
 """A score below this comes from tokens that the server ruled out, not from their probability."""

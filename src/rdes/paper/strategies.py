@@ -12,8 +12,8 @@ from statistics import mode
 
 import numpy as np
 
-from rdes.kinds.label_parsing import without_reasoning
 from rdes.llm import ChoiceRequest, Meter, Reply, Request, WriteRequest
+from rdes.llm.label_parsing import without_reasoning
 from rdes.prompts import numbers
 from rdes.prompts.strategies import Strategy, Verdict, verdict_of
 from rdes.prompts.text import escape_control_tokens

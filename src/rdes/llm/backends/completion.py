@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from rdes.kinds.label_parsing import after_reasoning, opening_label, parse_label
 from rdes.llm.backends.top_logprobs import END, LOWEST, Token, score_choices
 from rdes.llm.base import ChoiceRequest, Reply, Request, WriteRequest
+from rdes.llm.label_parsing import after_reasoning, opening_label, parse_label
 
 SPELLED_END = re.compile(r"<[|｜][^\s<>]+[|｜]>|</s>|<eos>|<end_of_turn>|<turn\|>")
 """How servers spell a token that ends a turn."""
