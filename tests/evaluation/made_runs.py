@@ -1,5 +1,6 @@
 """Runs with chosen outcomes, and a small fitted model."""
 
+from dataclasses import replace
 from functools import cache
 
 import pandas as pd
@@ -49,7 +50,16 @@ def made(method="rdes", right="1", usage=None, **columns):
         | columns,
         index=range(len(right)),
     )
-    return Run(method, rows.assign(correct=rows.label == rows.prediction), usage or Usage(len(right)), 1.5)
+    correct = (rows.label == rows.prediction).astype(float)
+    return Run(method, rows.assign(correct=correct), usage or Usage(len(right)), 1.5)
+
+
+def generated(method="rdes", scores=(1,), usage=None, **columns):
+    """A run of generation, with the metric's score of each input."""
+    right = "".join("1" if score == 1 else "0" for score in scores)
+    without_labels = {"confidence": float("nan"), "scored": False, "offered": 0, "label_offered": False}
+    run = made(method, right, usage, **without_labels | columns)
+    return replace(run, rows=run.rows.assign(correct=[float(score) for score in scores]), task="generate")
 
 
 def experiment(right, n=100, seed=0, training=None, study=None, **conditions):

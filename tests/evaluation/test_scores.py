@@ -2,10 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from made_runs import made
+from made_runs import generated, made
 
 from rdes.evaluation.diagnosis import at_threshold, confusions, narrowing, recall_by_label
-from rdes.evaluation.scores import paired, summarise
+from rdes.evaluation.scores import interval, paired, summarise
 from rdes.llm import LLMSettings, Usage
 
 
@@ -82,6 +82,27 @@ def test_runs_that_never_disagree_still_have_an_interval():
     assert (gap.difference, gap.p_value, gap.beyond_noise) == (0, 1, False)
     assert (gap.ci_low, gap.ci_high) == pytest.approx((-0.0277, 0.0277), abs=1e-4)
     assert pair(1, 0, 0).ci_high == 1
+
+
+def test_partial_credit_is_averaged_and_figures_of_labels_are_none():
+    scores = summarise(generated(scores=[0.5] * 96))
+    # 96 halves with two 0s and two 1s have a variance of 0.01: 0.5 ± 1.96 √(0.01 / 100)
+    assert [scores["accuracy"], scores["ci_low"], scores["ci_high"]] == pytest.approx([0.5, 0.4804, 0.5196], abs=1e-4)
+    assert [scores[name] for name in ("macro_f1", "real_choice", "calibration_error", "shortlist_recall")] == [None] * 4
+
+
+@pytest.mark.parametrize(("a", "b", "n"), [(0.2, 0.2, 10), (3, 0.1, 20), (0.3, 2, 200)])
+def test_the_interval_of_partial_credit_holds_the_true_mean_95_times_in_100(a, b, n):
+    samples = np.random.default_rng(0).beta(a, b, (400, n))
+    assert np.mean([low <= a / (a + b) <= high for low, high in map(interval, samples)]) > 0.93
+
+
+def test_partial_credit_is_tested_by_the_sizes_of_the_gaps():
+    gap = paired(generated(scores=[0.9, 0.8, 0.7, 0.6, 0.45, 0.5]), generated(scores=[0.5] * 6))
+    assert (gap.difference, gap.wins, gap.losses) == (pytest.approx(0.95 / 6), 4, 1)
+    assert gap.p_value == pytest.approx(4 / 32, abs=0.01)  # of the 32 choices of signs, four reach ±0.95
+    small_wins = paired(generated(scores=[0.51] * 30 + [0.2]), generated(scores=[0.5] * 31))
+    assert not small_wins.beyond_noise
 
 
 def test_runs_on_different_inputs_are_not_paired():

@@ -15,13 +15,14 @@ def recall_by_label(run: Run) -> pd.DataFrame:
 
 def confusions(run: Run) -> pd.DataFrame:
     """`label`, `prediction` and `n` of each pair that was mixed up, the commonest first."""
-    pairs = run.rows[~run.rows.correct].groupby(["label", "prediction"]).size().reset_index(name="n")
+    pairs = mistakes(run).groupby(["label", "prediction"]).size().reset_index(name="n")
     return pairs.sort_values("n", ascending=False, kind="stable")
 
 
 def mistakes(run: Run) -> pd.DataFrame:
-    """Those that the LLM saw first, then by falling confidence."""
-    return run.rows[~run.rows.correct].sort_values(["asked", "confidence"], ascending=False, kind="stable")
+    """The rows without full marks: those that the LLM saw first, then by rising score and falling confidence."""
+    wrong = run.rows[run.rows.correct < 1]
+    return wrong.sort_values(["asked", "correct", "confidence"], ascending=[False, True, False], kind="stable")
 
 
 def at_threshold(run: Run, threshold: float) -> dict[str, Any]:
@@ -39,7 +40,7 @@ def narrowing(run: Run, prior: Run) -> pd.DataFrame:
 
     An input that is shut out gets the prior's answer, so no call is needed. Without a gate there is one point only.
     """
-    rows = run.rows.assign(gain=run.rows.correct.astype(int) - prior.rows.correct.astype(int))
+    rows = run.rows.assign(gain=run.rows.correct - prior.rows.correct)
     steps = rows[rows.asked].groupby("margin").gain.agg(["size", "sum"]).cumsum() / len(rows)
     start = prior.rows.correct.mean()
     return pd.DataFrame({"asked": [0, *steps["size"]], "accuracy": [start, *(start + steps["sum"])]})

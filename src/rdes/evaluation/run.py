@@ -54,6 +54,12 @@ class Run:
     usage: Usage
     seconds: float
     """With the time that the replies from the cache once took."""
+    task: str = "classify"
+
+    @property
+    def has_labels(self) -> bool:
+        """Its outputs are labels. Otherwise `label` holds each input's true output."""
+        return self.task == "classify"
 
 
 def run_model(
@@ -84,7 +90,7 @@ def run_model(
         observer.advance(len(answers))
     frame = _frame(pa.Table.from_pylist(records, SCHEMA))
     frame = frame.assign(overlaps_pool=overlaps(model.pool.inputs, examples.texts))
-    return Run(name, frame, meter.usage - before, seconds)
+    return Run(name, frame, meter.usage - before, seconds, model.settings.task)
 
 
 def _record(model: Model, text: str, label: str, answer: Answer) -> dict[str, Any]:
@@ -127,7 +133,8 @@ def _frame(table: pa.Table) -> pd.DataFrame:
 def save_runs(runs: Sequence[Run], folder: Path) -> None:
     """Replace `folder` with a Parquet file for each method, and `runs.json`."""
     with atomic(folder) as draft:
-        write_json(draft / "runs.json", [{"method": r.method, "seconds": r.seconds, **asdict(r.usage)} for r in runs])
+        entries = [{"method": run.method, "task": run.task, "seconds": run.seconds} | asdict(run.usage) for run in runs]
+        write_json(draft / "runs.json", entries)
         for run in runs:
             table = pa.Table.from_pandas(run.rows, SCHEMA, preserve_index=False)
             pq.write_table(table, draft / f"{run.method}.parquet")
@@ -136,6 +143,7 @@ def save_runs(runs: Sequence[Run], folder: Path) -> None:
 def load_runs(folder: Path) -> list[Run]:
     runs = []
     for entry in read_json(folder / "runs.json"):
-        method, seconds = entry.pop("method"), entry.pop("seconds")
-        runs.append(Run(method, _frame(pq.read_table(folder / f"{method}.parquet")), Usage(**entry), seconds))
+        method, task, seconds = entry.pop("method"), entry.pop("task"), entry.pop("seconds")
+        rows = _frame(pq.read_table(folder / f"{method}.parquet"))
+        runs.append(Run(method, rows, Usage(**entry), seconds, task))
     return runs

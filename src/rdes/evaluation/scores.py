@@ -1,4 +1,7 @@
-"""A run's scores, and how sure one can be of them. An input without an answer counts as wrong throughout."""
+"""A run's scores, and how sure one can be of them.
+
+Accuracy is the mean of the task's metric, which may give partial credit. An input without an answer scores 0.
+"""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -13,6 +16,7 @@ from rdes.llm import LLMSettings
 
 ALPHA = 0.05
 CALIBRATION_BINS = 10
+PERMUTATIONS, PERMUTATIONS_AT_ONCE = 20_000, 250
 FEWEST_INPUTS = 100
 """With fewer, an accuracy can be uncertain by more than ten points either way."""
 MOST_ERRORS = 0.05
@@ -29,22 +33,23 @@ class Difference:
     p_value: float
     beyond_noise: bool
     wins: int
-    """Inputs that only the run got right."""
+    """Inputs on which the run scored higher."""
     losses: int
-    """Inputs that only the baseline got right."""
+    """Inputs on which the baseline scored higher."""
 
 
 def summarise(run: Run, llm: LLMSettings | None = None) -> dict[str, Any]:
     """Plain Python values, with None for a score that does not apply."""
     rows, n = run.rows, len(run.rows)
-    interval = binomtest(int(rows.correct.sum()), n).proportion_ci(1 - ALPHA, method="wilson")
+    low, high = interval(rows.correct.to_numpy(float))
+    has_choice = (rows.offered >= 2) | (rows.asked & (rows.offered == 0))
     bins = calibration(rows)
     return {
         "n": n,
         "accuracy": _mean(rows.correct),
-        "ci_low": float(interval.low),
-        "ci_high": float(interval.high),
-        "macro_f1": _macro_f1(rows),
+        "ci_low": low,
+        "ci_high": high,
+        "macro_f1": _macro_f1(rows) if run.has_labels else None,
         "invalid": _mean(rows.status == "invalid"),
         "errors": int((rows.status == "error").sum()),
         "over_budget": int((rows.status == "over_budget").sum()),
@@ -53,7 +58,7 @@ def summarise(run: Run, llm: LLMSettings | None = None) -> dict[str, Any]:
         "cost": run.usage.cost(llm) if llm else None,
         "seconds": run.seconds,
         "asked": _mean(rows.asked),
-        "real_choice": _mean((rows.offered >= 2) | (rows.asked & (rows.offered == 0))),
+        "real_choice": _mean(has_choice) if run.has_labels else None,
         "answer": _how_taken(rows.scored[rows.status.isin(["llm", "invalid"])]),
         "shortlist_recall": _mean(rows.label_offered) if rows.offered.any() else None,
         "cut": _mean(rows.cut),
@@ -70,17 +75,48 @@ def incomplete(run: Run) -> bool:
     return bool((run.rows.status == "over_budget").any() or (run.rows.status == "error").mean() > MOST_ERRORS)
 
 
+def interval(scores: np.ndarray) -> tuple[float, float]:
+    """For the mean of scores from 0 to 1: Wilson's interval, or with partial credit Agresti and Coull's."""
+    if np.isin(scores, (0, 1)).all():
+        wilson = binomtest(int(scores.sum()), len(scores)).proportion_ci(1 - ALPHA, method="wilson")
+        return float(wilson.low), float(wilson.high)
+    return _adjusted_interval(scores, added=(0, 0, 1, 1))
+
+
 def paired(run: Run, baseline: Run) -> Difference:
-    """McNemar's exact test, and Bonett and Price's interval, which keeps a width when the two never disagree."""
+    """Bonett and Price's interval, with McNemar's exact test, or with partial credit a permutation test."""
     if not run.rows[["text", "label"]].equals(baseline.rows[["text", "label"]]):
         raise ValueError(f"{run.method} and {baseline.method} ran on different inputs, so they cannot be paired.")
-    ours, theirs, n = run.rows.correct, baseline.rows.correct, len(run.rows)
-    wins, losses = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
-    won, lost = (wins + 1) / (n + 2), (losses + 1) / (n + 2)
-    reach = norm.isf(ALPHA / 2) * np.sqrt((won + lost - (won - lost) ** 2) / (n + 2))
-    low, high = np.clip([won - lost - reach, won - lost + reach], -1, 1).tolist()
-    p_value = float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
-    return Difference((wins - losses) / n, low, high, p_value, p_value < ALPHA, wins, losses)
+    gaps = run.rows.correct.to_numpy(float) - baseline.rows.correct.to_numpy(float)
+    low, high = _adjusted_interval(gaps, added=(-1, 1))
+    p_value = _sign_flip_test(gaps[gaps != 0])
+    wins, losses = int((gaps > 0).sum()), int((gaps < 0).sum())
+    return Difference(float(gaps.mean()), low, high, p_value, p_value < ALPHA, wins, losses)
+
+
+def _adjusted_interval(values: np.ndarray, added: tuple[int, ...]) -> tuple[float, float]:
+    """The normal interval of the mean, after adding the extremes, so that a few equal values still give it a width."""
+    values = np.append(values, added)
+    reach = norm.isf(ALPHA / 2) * values.std() / np.sqrt(len(values))
+    low, high = np.clip([values.mean() - reach, values.mean() + reach], min(added), max(added)).tolist()
+    return low, high
+
+
+def _sign_flip_test(gaps: np.ndarray) -> float:
+    """The chance of a sum this far from 0 if each gap were as likely to have the other sign.
+
+    For gaps of one size that is McNemar's exact test. Otherwise the signs are sampled, always with the same seed.
+    """
+    if not len(gaps):
+        return 1.0
+    if np.ptp(np.abs(gaps)) == 0:
+        return float(binomtest(int((gaps > 0).sum()), len(gaps)).pvalue)
+    rng, observed = np.random.default_rng(0), abs(gaps.sum()) - 1e-9  # rounding must not break a tie
+    as_far = 0
+    for _ in range(PERMUTATIONS // PERMUTATIONS_AT_ONCE):
+        signs = rng.choice([-1.0, 1.0], (PERMUTATIONS_AT_ONCE, len(gaps)))
+        as_far += int((np.abs(signs @ gaps) >= observed).sum())
+    return (as_far + 1) / (PERMUTATIONS + 1)
 
 
 def calibration(rows: pd.DataFrame) -> pd.DataFrame:

@@ -31,6 +31,12 @@ MEANINGS = {
     "rds": "the LLM's own answer on one set of examples, chosen for quality and diversity",
     "ada": "the LLM's own answer on the nearest of the examples that cover its doubts",
 }
+MEANINGS_FOR_GENERATION = MEANINGS | {
+    "rdes": "the LLM's own answer on examples chosen by the learned policy",
+    "rdes-untrained": "rdes with the starting policy that RDES ships with",
+    "no-llm": "the nearest example's output",
+    "coverage": "the LLM's own answer on examples that cover the output's likely parts, by fixed weights",
+}
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ def thousandfold(scores: Mapping[str, Any], *names: str, digits: int = 0) -> str
 COLUMNS: dict[str, Callable[[Mapping[str, Any]], str]] = {
     "Accuracy": lambda s: percent(s["accuracy"]),
     "95% interval": lambda s: f"{100 * s['ci_low']:.1f}–{100 * s['ci_high']:.1f}",
-    "Macro-F1": lambda s: f"{s['macro_f1']:.3f}",
+    "Macro-F1": lambda s: BLANK if s["macro_f1"] is None else f"{s['macro_f1']:.3f}",
     "Without pool overlap": lambda s: percent(s["accuracy_without_overlap"]) if s["overlapping"] else BLANK,
     "Answer": lambda s: s["answer"] or BLANK,
     "Invalid replies": lambda s: percent(s["invalid"]),
@@ -87,13 +93,14 @@ COLUMNS: dict[str, Callable[[Mapping[str, Any]], str]] = {
 QUALITY = ("Accuracy", "95% interval", "Macro-F1", "Without pool overlap", "Invalid replies", "Calibration error")
 EFFORT = tuple(name for name in COLUMNS if name not in QUALITY)
 BRIEF = ("Accuracy", "95% interval", "Macro-F1", "Calls/1,000", "Tokens/1,000", "Cost/1,000")
-ABOUT_EFFORT = (
-    "The LLM has a real choice where the prompt offers two labels or more. Calls, tokens and cost are per 1,000 "
-    "inputs, and count replies from the cache too; seconds are for the whole run, with the time that those first took."
+ABOUT_USAGE = (
+    "Calls, tokens and cost are per 1,000 inputs, and count replies from the cache too; seconds are for the whole "
+    "run, with the time that those first took."
 )
+ABOUT_EFFORT = f"The LLM has a real choice where the prompt offers two labels or more. {ABOUT_USAGE}"
 ABOUT_DIFFERENCES = (
-    "In points of accuracy on the same inputs, with McNemar's exact test. Beyond noise means p < 0.05; "
-    "intervals and tests are not corrected for multiple comparisons."
+    "In points of accuracy on the same inputs, with McNemar's exact test, or a permutation test where the metric "
+    "gives partial credit. Beyond noise means p < 0.05; intervals and tests are not corrected for multiple comparisons."
 )
 
 
@@ -136,8 +143,9 @@ def difference_table(pairs: Iterable[tuple[Run, Run]]) -> Table:
     return Table(["Method", "Against", "Reading", "Difference", "95% interval", "Won / lost", "p"], rows, words=3)
 
 
-def glossary(methods: Iterable[str]) -> Table:
-    return Table(["Method", "What answers"], [[name, MEANINGS[name]] for name in methods if name in MEANINGS], words=2)
+def glossary(methods: Iterable[str], task: str = "classify") -> Table:
+    meanings = MEANINGS_FOR_GENERATION if task == "generate" else MEANINGS
+    return Table(["Method", "What answers"], [[name, meanings[name]] for name in methods if name in meanings], words=2)
 
 
 def cautions(scores: Scores) -> list[str]:
