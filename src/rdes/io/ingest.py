@@ -98,11 +98,11 @@ def write_split(examples: LabelledTexts, path: Path) -> None:
     """The same rows give the same bytes, so DVC reruns nothing after an ingest that changed nothing."""
     table = pa.table([examples.texts, examples.labels], schema=SCHEMA)
     with atomic(path) as draft:
-        pq.write_table(table.append_column("solution", [examples.solutions]) if examples.solutions else table, draft)
+        pq.write_table(table, draft)
 
 
 def read_split(path: Path) -> LabelledTexts:
     columns = pd.concat(read_chunks(path)).to_dict("list")
     if not set(SCHEMA.names) <= columns.keys():
         raise InputError(f'{path} is not a split: it needs the columns "text" and "label". Run the ingest stage again.')
-    return LabelledTexts(columns["text"], columns["label"], solutions=columns.get("solution"))
+    return LabelledTexts(columns["text"], columns["label"])

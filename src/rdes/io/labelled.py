@@ -30,8 +30,6 @@ class LabelledTexts:
     texts: list[str]
     labels: list[str]
     skipped: int = 0  # rows of the source that had no text or no label
-    solutions: list[str] | None = None
-    """Worked solutions, where the texts are problems and the labels are open, numeric answers."""
     columns: Columns = field(default=NO_COLUMNS, compare=False)
     """The columns that they were read from."""
 
@@ -48,8 +46,7 @@ class LabelledTexts:
         """The rows that `keep` marks."""
         keep = list(keep)
         texts, labels = list(compress(self.texts, keep)), list(compress(self.labels, keep))
-        solutions = self.solutions and list(compress(self.solutions, keep))
-        return replace(self, texts=texts, labels=labels, skipped=skipped, solutions=solutions)
+        return replace(self, texts=texts, labels=labels, skipped=skipped)
 
 
 def read_examples(

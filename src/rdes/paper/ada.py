@@ -1,8 +1,13 @@
 """AdaICL (Mavromatis et al. 2023): keep the examples that cover the regions where the LLM is least sure."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from rdes.paper.study import Study
+from rdes.paper.curated import Curated
+from rdes.paper.probing import PoolProber
+from rdes.retrieval.candidates import Candidates
+from rdes.selectors.base import SelectionContext
 
 ROUNDS = 2
 FEWEST_KEPT = 100
@@ -15,30 +20,53 @@ LARGEST_SAMPLE = 3000
 
 def cover(similarity: np.ndarray, count: int, hard: np.ndarray) -> list[int]:
     """Greedy maximum coverage. A hard row covers the hard rows within two hops in the graph of nearest neighbours."""
-    nearest = np.argsort(-similarity, axis=1, kind="stable")[:, : NEIGHBOURS + 1]
-    edges = np.eye(len(similarity), dtype=np.float32)[hard]
-    np.put_along_axis(edges, nearest[hard], 1, axis=1)
-    reach = (edges[:, hard] @ edges[:, hard]) > 0
-    weights, chosen = np.ones(len(hard)), list[int]()
+    neighbours = np.argsort(-similarity, axis=1, kind="stable")[:, : NEIGHBOURS + 1]
+    edges = np.eye(len(similarity), dtype=np.float32)
+    np.put_along_axis(edges, neighbours, 1, axis=1)
+    among_hard = edges[np.ix_(hard, hard)]
+    within_two_hops = (among_hard @ among_hard) > 0
+    weights = np.ones(len(hard))
+    chosen: list[int] = []
     for _ in range(min(count, len(hard))):
-        gains = reach @ weights
+        gains = within_two_hops @ weights
         gains[chosen] = -1
-        chosen.append(int(gains.argmax()))
-        weights[reach[chosen[-1]]] *= COVERED_WEIGHT
+        best = int(gains.argmax())
+        chosen.append(best)
+        weights[within_two_hops[best]] *= COVERED_WEIGHT
     return hard[chosen].tolist()
 
 
-def curate(study: Study) -> list[int]:
-    k, pool = study.settings.k, study.index.pool
-    order = study.rng.permutation(len(pool))
-    kept, rows = order[:k], order[k:][: min(study.calls_left // (study.cost * ROUNDS), LARGEST_SAMPLE)]
-    count = min(max(FEWEST_KEPT, KEPT_PER_LABEL * len(pool.labels)) - k, len(rows) // 2) // ROUNDS
-    if count < 1:
-        return []
-    for _ in range(ROUNDS):
-        shown = kept[np.argsort(study.similarity(rows, kept), axis=1, kind="stable")[:, -k:]]
-        confidence = study.probabilities(list(zip(rows, shown, strict=True))).max(1)
-        hard = np.argsort(confidence, kind="stable")[: int(HARD_SHARE * len(rows))]
-        places = cover(study.similarity(rows, rows), count, hard)
-        kept, rows = np.r_[kept, rows[places]], np.delete(rows, places)
-    return kept.tolist()
+def _nearest(rows: np.ndarray, similarity: np.ndarray, k: int) -> np.ndarray:
+    """For each input the k most similar of `rows`, the closest last. `similarity` is (inputs, rows)."""
+    closest_last = np.argsort(similarity, axis=1, kind="stable")
+    return rows[closest_last[:, -k:]]
+
+
+@dataclass(frozen=True)
+class ADA(Curated):
+    """Keeps a small set of rows, and shows each input the nearest of those."""
+
+    def curate(self, prober: PoolProber) -> list[int]:
+        k = prober.settings.k
+        affordable = min(prober.calls_left // (prober.cost * ROUNDS), LARGEST_SAMPLE)
+        kept, others = np.split(prober.rng.permutation(len(prober.pool)), [k])
+        sample = others[:affordable]
+        labels = len(prober.pool.labels) if prober.classifies else 0
+        wanted = max(FEWEST_KEPT, KEPT_PER_LABEL * labels)
+        kept_per_round = min(wanted - k, len(sample) // 2) // ROUNDS
+        if kept_per_round < 1:
+            return []
+        for _ in range(ROUNDS):
+            shown = _nearest(kept, prober.similarity(sample, kept), k)
+            confidence = prober.probabilities(list(zip(sample, shown, strict=True))).max(axis=1)
+            hard = np.argsort(confidence, kind="stable")[: int(HARD_SHARE * len(sample))]
+            places = cover(prober.similarity(sample, sample), kept_per_round, hard)
+            kept, sample = np.concatenate([kept, sample[places]]), np.delete(sample, places)
+        return kept.tolist()
+
+    def select(self, inputs: Candidates, context: SelectionContext) -> list[list[int]]:
+        if not self.rows:
+            return super().select(inputs, context)
+        index, rows = context.index.index, np.array(self.rows)
+        similarity = index.vectors[rows].similarity_to(index.vectors_of(inputs.texts.tolist()))
+        return _nearest(rows, similarity, context.settings.k).tolist()

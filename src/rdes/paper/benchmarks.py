@@ -49,7 +49,7 @@ class Pin(BaseModel):
     format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "fasttext", "bbh", "gsm8k", "top", "snips", "text2sql"]
     task: Literal["classify", "generate"] = "classify"
     metric: str | None = None
-    """How generated outputs are scored: `exact`, `json` or `MODULE:FUNCTION`."""
+    """How generated outputs are scored: `exact`, `json`, `token-f1`, `number` or `MODULE:FUNCTION`."""
     database: PinnedFile | None = None
     """The SQLite file that the outputs query. Test rows whose own query fails on it are dropped."""
     drop_seen: bool = False

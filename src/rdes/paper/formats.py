@@ -23,11 +23,12 @@ def fasttext(content: bytes) -> LabelledTexts:
 
 
 def gsm8k(content: bytes) -> LabelledTexts:
-    """An answer is a solution with notes for a calculator, then "####" and the number."""
-    rows = [json.loads(line) for line in content.splitlines()]
-    parts = [re.sub("<<.*?>>", "", row["answer"]).rpartition("####") for row in rows]
-    numbers = [number.strip().replace(",", "") for _, _, number in parts]
-    return LabelledTexts([row["question"] for row in rows], numbers, solutions=[steps.strip() for steps, _, _ in parts])
+    """An output is the worked solution without its notes for a calculator, then a line with "####" and the number."""
+    examples = []
+    for row in map(json.loads, content.splitlines()):
+        solution, _, number = re.sub("<<.*?>>", "", row["answer"]).rpartition("####")
+        examples.append((row["question"], f"{solution.strip()}\n#### {number.strip().replace(',', '')}"))
+    return _examples(examples)
 
 
 def top(content: bytes) -> LabelledTexts:

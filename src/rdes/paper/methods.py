@@ -46,7 +46,7 @@ def using(selector: Selector | None = None, strategy: Strategy | None = None) ->
 
 
 METHODS = {
-    "zs": Method("paper", None, using(Nothing())),
+    "zs": Method("paper", None, using(Nothing(), strategies.answers_only)),
     "kp": Method("paper", None, using(Nothing(), strategies.generated_knowledge)),
     "l2m": Method("paper", None, using(Nothing(), strategies.least_to_most)),
     "cot": Method("paper", None, using(Nothing(), strategies.chain_of_thought)),

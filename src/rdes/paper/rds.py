@@ -1,11 +1,13 @@
 """Representative demonstration selection (Yang et al. 2023): two determinantal point processes."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from rdes.paper.study import Study
+from rdes.paper.curated import Curated
+from rdes.paper.probing import PoolProber
 
 MOST_CANDIDATES = 2000
 JITTER = 1e-4
@@ -14,27 +16,40 @@ JITTER = 1e-4
 
 def most_diverse(kernel: np.ndarray, count: int) -> list[int]:
     """Greedy MAP inference: each item is the one that raises the determinant of those chosen most."""
-    residual, chosen = kernel + np.diag(JITTER * (kernel.diagonal() + JITTER)), list[int]()
+    residual = kernel + np.diag(JITTER * (kernel.diagonal() + JITTER))
+    chosen: list[int] = []
     for _ in range(count):
         gains = residual.diagonal().copy()
         gains[chosen] = -np.inf
-        chosen.append(best := int(gains.argmax()))
+        best = int(gains.argmax())
+        chosen.append(best)
         residual -= np.outer(residual[best], residual[best] / gains[best])
     return chosen
 
 
-def curate(study: Study) -> list[int]:
-    k, cases = study.settings.k, study.calls_left // study.cost
-    scored, rows = study.divide(max(1, math.isqrt(cases)), MOST_CANDIDATES)
-    survivors = min(cases // len(scored) - 1, len(rows))
-    if survivors <= k:
-        return []
-    rows = rows[most_diverse(study.similarity(rows, rows).astype(float), survivors)]
+def _influence(prober: PoolProber, rows: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """Shape (rows, scored): what each row, as the only demonstration, adds to the chance of the right answer."""
+    demonstrations = [[], *([row] for row in rows.tolist())]
+    expected = prober.expected_scores([(row, shown) for shown in demonstrations for row in scored])
+    zero_shot, *one_shot = expected.reshape(len(demonstrations), len(scored))
+    return np.array(one_shot) - zero_shot
 
-    prompts: list[list[int]] = [[], *rows[:, None].tolist()]
-    said = study.probabilities([(row, shown) for shown in prompts for row in scored])
-    true = said.reshape(survivors + 1, len(scored), -1)[:, np.arange(len(scored)), study.index.pool.y[scored]]
-    influence = true[1:] - true[0]
-    quality = influence.mean(1)
-    weighted = np.exp((quality - quality.max()) / (quality.std() or 1))[:, None] * normalize(influence)
-    return rows[most_diverse(weighted @ weighted.T, k)][::-1].tolist()
+
+@dataclass(frozen=True)
+class RDS(Curated):
+    """Shows every input the same k rows: varied in meaning, helpful, and helpful to different inputs."""
+
+    def curate(self, prober: PoolProber) -> list[int]:
+        k, cases = prober.settings.k, prober.calls_left // prober.cost
+        scored, rows = prober.divide(max(1, math.isqrt(cases)), MOST_CANDIDATES)
+        survivors = min(cases // max(1, len(scored)) - 1, len(rows))
+        if survivors <= k:
+            return []
+        rows = rows[most_diverse(prober.similarity(rows, rows).astype(float), survivors)]
+
+        influence = _influence(prober, rows, scored)
+        quality = influence.mean(axis=1)
+        weights = np.exp((quality - quality.max()) / (quality.std() or 1))
+        weighted = weights[:, np.newaxis] * normalize(influence)
+        best_first = rows[most_diverse(weighted @ weighted.T, k)]
+        return best_first[::-1].tolist()

@@ -1,4 +1,6 @@
 format: gsm8k
+task: generate
+metric: number
 credit: Cobbe et al. 2021
 licence: MIT
 splits:
