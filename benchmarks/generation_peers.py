@@ -89,3 +89,9 @@ def dspy_random_search(kind, meter):
     with dspy.context(lm=unused, adapter=OurPrompt()), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         program = optimiser.compile(dspy.Predict("text -> output"), trainset=training, valset=validation)
     return lambda texts: [list(rows_of(program.demos))] * len(texts)
+
+
+def with_one_opening(prompts, context):
+    """The strategy for a peer whose demonstrations are the same for every input."""
+    replies = context.meter.ask([with_shared_demonstrations(context.kind.request(prompt)) for prompt in prompts])
+    return list(map(context.kind.read, prompts, replies))

@@ -52,7 +52,7 @@ class Training(Checked):
     budget: int = Field(1200, ge=0)
     batch_episodes: Count = 12
     group_size: int = Field(4, ge=2)
-    token_price: Weight = 0.003
+    token_price: Weight = 0.005
     validation_share: float = Field(0.25, gt=0, lt=1)
     checkpoints: Count = 3
     discount: float = Field(0.9, ge=0, lt=1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import logit
 
 from rdes.generate.parts import Parts, ridge_weights
 from rdes.prompts.text import WORD
@@ -20,6 +21,9 @@ RARE_TERM_ROWS = 30
 RARE_TERMS, ROWS_A_TERM = 12, 2
 MEANING_SHARE = 0.4
 """The encoder's share of the kernel. The rest is shared words, which say more about an output's structure."""
+EVIDENCE_A_PART = 0.4
+"""A word and its pairs come and go together, so each counts as less than one independent draw."""
+LEAST_CHANCE = 0.02
 REPEAT_PENALTY = 0.03
 """Each further example of one pattern counts as this much worse in F1, so that the list has several patterns."""
 
@@ -38,6 +42,10 @@ class PartCandidates(Candidates):
     """Between its parts and the predicted ones."""
     stray_parts: np.ndarray
     """The share of its parts that are not predicted."""
+    pattern_chance: np.ndarray
+    """The chance that the input's output has exactly its parts, if it has those of any neighbour."""
+    size_ratio: np.ndarray
+    """The log of its number of parts over the predicted number."""
     length_ratio: np.ndarray
     """The log of its input's length over the input's."""
     part_ids: np.ndarray
@@ -84,6 +92,13 @@ def _earlier_repeats(patterns: np.ndarray) -> np.ndarray:
     return np.tril(patterns[:, None] == patterns, -1).sum(1)
 
 
+def _pattern_chances(row_parts: np.ndarray, chances: np.ndarray, is_distinct: np.ndarray) -> np.ndarray:
+    """Each row's parts as a draw from `chances`, normalised over the distinct patterns."""
+    log_odds = EVIDENCE_A_PART * (row_parts @ logit(np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)))
+    odds = np.exp(log_odds - log_odds.max())
+    return odds / odds[is_distinct].sum()
+
+
 class CandidateFinder:
     """Lists an input's candidates from among its neighbours, so the work does not grow with the pool."""
 
@@ -125,11 +140,13 @@ class CandidateFinder:
         chances = np.clip(influence @ row_parts, 0, 1)
         expected_hits, sizes = row_parts @ chances, row_parts.sum(1)
         parts_f1 = 2 * expected_hits / (sizes + chances.sum())
+        repeats = _earlier_repeats(self.parts.patterns[rows])
+        pattern_chance = _pattern_chances(row_parts, chances, repeats == 0)
 
         # Keep the neighbours that are among the best in any one respect.
         terms = terms[:TRACKED]
         has_term = (row_terms @ (term_columns[:, None] == terms)) > 0
-        varied_f1 = parts_f1 - REPEAT_PENALTY * _earlier_repeats(self.parts.patterns[rows])
+        varied_f1 = parts_f1 - REPEAT_PENALTY * repeats
         first_to_show_a_term = np.isin(np.arange(len(rows)), has_term.argmax(0)[:RARE_TERMS])
         best_rank = np.minimum.reduce([np.arange(len(rows)), _ranks(varied_f1) // 2, _ranks(influence)])
         kept = np.sort(np.argsort(np.where(first_to_show_a_term, 0, best_rank), kind="stable")[:PLACES])
@@ -149,6 +166,8 @@ class CandidateFinder:
             influence=_padded(influence[kept], PLACES),
             parts_f1=_padded(parts_f1[kept], PLACES),
             stray_parts=_padded(1 - expected_hits[kept] / sizes[kept], PLACES),
+            pattern_chance=_padded(pattern_chance[kept], PLACES),
+            size_ratio=_padded(np.log(sizes[kept] / max(chances.sum(), 1)), PLACES),
             length_ratio=_padded(np.log(self.lengths[rows[kept]] / (len(text) + 1)), PLACES),
             part_ids=_padded(part_ids[likeliest], TRACKED, fill=NONE),
             part_chances=_padded(chances[likeliest], TRACKED),
