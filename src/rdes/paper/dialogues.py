@@ -10,13 +10,14 @@ from dataclasses import replace
 from functools import wraps
 
 from rdes.estimators.model import Strategy
-from rdes.kinds.base import Reading
+from rdes.kinds.base import Kind, Reading
 from rdes.kinds.classify import LAYOUT
+from rdes.kinds.generate import Generation
 from rdes.llm import Reply, Request, WriteRequest
 from rdes.llm.label_parsing import without_reasoning
 from rdes.paper.forms import with_form
 from rdes.prompts.prompt import Prompt
-from rdes.prompts.text import as_line
+from rdes.prompts.text import as_line, fits
 from rdes.selectors.base import SelectionContext
 from rdes.settings import Settings
 
@@ -72,8 +73,15 @@ def as_note(cue: str, reply: Reply) -> str:
 
 def after_notes(prompt: Prompt, notes: Sequence[str]) -> Prompt:
     """A text to classify is repeated after the notes, so that its label follows a text as in the demonstrations."""
-    repeated = [f"{LAYOUT.input_marker} {prompt.input}"] if prompt.labels and notes else []
+    repeated = [f"{LAYOUT.input_marker} {prompt.input}"] if prompt.labels else []
     return prompt.with_notes(*notes, *repeated)
+
+
+def within_room(prompt: Prompt, kind: Kind) -> Prompt:
+    """Generation sets no tokens aside for notes, so the first demonstrations give way to them."""
+    while isinstance(kind, Generation) and prompt.shots and not fits(kind.request(prompt).text, kind.room):
+        prompt = replace(prompt, shots=prompt.shots[1:], rows=prompt.rows[1:])
+    return prompt
 
 
 def with_account(notes: Sequence[str], reading: Reading) -> Reading:

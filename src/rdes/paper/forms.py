@@ -11,6 +11,8 @@ from rdes.settings import INSTRUCTIONS
 
 WITHOUT_EXAMPLES = "Write the output for the input."
 NUMBER_ALONE = "The output is the final number alone."
+SAMPLE = 100
+"""The typical output has the median length among about this many."""
 
 
 def wants_number(kind: Kind) -> bool:
@@ -43,7 +45,8 @@ def with_form(prompt: Prompt, kind: Kind) -> Prompt:
 def _form(kind: Generation) -> str:
     if wants_number(kind):
         return NUMBER_ALONE
-    by_length = sorted(kind.pool.labels, key=len)
+    outputs = kind.pool.labels
+    by_length = sorted(outputs[:: max(1, len(outputs) // SAMPLE)], key=len)
     typical = by_length[len(by_length) // 2]
     form = "is JSON, in the form" if kind.expects_json else "has the form"
     return f"The output {form} of this one, which is for another input:\n{escape_control_tokens(typical)}"

@@ -12,7 +12,7 @@ from rdes.kinds.classify import read_choice
 from rdes.kinds.generate import Generation
 from rdes.llm import ChoiceRequest
 from rdes.llm.label_parsing import without_reasoning
-from rdes.paper.dialogues import Dialogue, after_notes, as_note, aside, chains, in_rounds, with_account
+from rdes.paper.dialogues import Dialogue, after_notes, as_note, aside, chains, in_rounds, with_account, within_room
 from rdes.paper.forms import answer_in, with_final_answers, with_form
 from rdes.prompts.prompt import Prompt
 from rdes.prompts.text import as_line
@@ -43,7 +43,7 @@ def _answer_after_each(
 
     `all_scores` asks for the exact scores of the losing labels too.
     """
-    prompts = [after_notes(prompt, [note] if note else []) for note in notes]
+    prompts = [within_room(after_notes(prompt, [note]), kind) if note else prompt for note in notes]
     requests = [kind.request(noted) for noted in prompts]
     if all_scores:
         requests = [replace(asked, exact=True) if isinstance(asked, ChoiceRequest) else asked for asked in requests]
@@ -161,6 +161,6 @@ def explained_demonstrations(prompt: Prompt, context: SelectionContext) -> Dialo
             for shot, reason in zip(prompt.shots, reasons, strict=True)
         )
         prompt = replace(prompt, shots=tuple(shots))
-    (reason,) = yield [aside(prompt, cue, settings)]
+    (reason,) = yield [aside(within_room(prompt, kind), cue, settings)]
     note = as_note(cue, reason)
-    return with_account([note], (yield from _answer(prompt.with_notes(note), kind)))
+    return with_account([note], (yield from _answer(within_room(prompt.with_notes(note), kind), kind)))
