@@ -6,15 +6,15 @@ from unittest.mock import patch
 
 import pytest
 from pydantic import BaseModel
-from rdes.estimators.methods import METHODS
 from scripted import EXAMPLE, SMALL_MODEL, ScriptedLLM, majority
 
 from flows.pipeline import Schedule
 from flows.promote import Registry
 from rdes import RDESClassifier
-from rdes.evaluation.run import run_method
+from rdes.evaluation.run import run_model
 from rdes.io.labelled import LabelledTexts
 from rdes.llm import LLMSettings, Meter
+from rdes.paper.methods import METHODS
 from rdes.settings import DEFAULTS, Annealing, Training
 from tasks.evaluate import Evaluate
 from tasks.ingest import Dataset
@@ -79,15 +79,22 @@ def test_each_equation_names_code_that_exists():
     assert not [place for place in places if f"def {place[1]}(" not in (ROOT / "src/rdes" / place[0]).read_text()]
 
 
+@pytest.mark.parametrize("page", ["docs/paper.md", "docs/extending.md"])
+def test_every_source_file_that_is_named_exists(page):
+    paths = re.findall(r"`(?:src/rdes/)?(\w+/[\w/.]*)`", (ROOT / page).read_text())
+    assert len(paths) > 3
+    assert not [path for path in paths if path.endswith((".py", "/")) and not (ROOT / "src/rdes" / path).exists()]
+
+
 def test_the_example_of_a_new_method_runs():
-    llm, names = ScriptedLLM(majority), {}
+    llm, names, parcel = ScriptedLLM(majority), {}, LabelledTexts(["Where is my parcel?"], ["delivery_late"])
     with patch.dict(METHODS):
         exec(examples("docs/extending.md"), names)
         model = RDESClassifier(llm, preset="paper", budget=0).fit(EXAMPLE.texts[:99], EXAMPLE.labels[:99]).model_
-        run = run_method(model, "brief", LabelledTexts(["Where is my parcel?"], ["delivery_late"]), Meter(llm))
+        run = run_model("brief", METHODS["brief"].vary(model), parcel, Meter(llm))
     shown, nearest = run.rows.demonstration_texts[0], model.index.look_up(run.rows.text).rows[0]
     assert sorted(map(len, shown)) == sorted(len(model.index.pool.inputs[row]) for row in nearest if row >= 0)[:5]
-    assert llm.requests[-1].text.count("Text: Where is my parcel?") == 2 and run.rows.status[0] == "llm"
+    assert llm.requests[-1].text.count("Where is my parcel?") == 2 and run.rows.status[0] == "llm"
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
