@@ -13,7 +13,7 @@ from rdes.paper.execution import Database
 def test_top_parse_becomes_nested_calls():
     parse = "[IN:CALL Ring [SL:WHO [IN:GET_CONTACT my [SL:KIN Aunt ] ] ] [SL:WHEN at 5 ] ]"
     examples = formats.top(f'en_query\ten_parse\n"Ring my Aunt at 5\t{parse}\nStop\t[IN:STOP Stop ]\n'.encode())
-    outputs = ['call(who=get_contact(kin="aunt"), when="at 5")', "stop()"]
+    outputs = ['call(who=get_contact(kin="Aunt"), when="at 5")', "stop()"]
     assert examples == LabelledTexts(['"Ring my Aunt at 5', "Stop"], outputs)
 
 
