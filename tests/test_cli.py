@@ -15,10 +15,13 @@ import pandas as pd
 import pytest
 from fake_server import HANG, FakeServer, error
 from scripted import EXAMPLE, knowing, read_prompt
+from structured import REQUESTS
 
 from rdes import RDESClassifier
 from rdes.cli import main
+from rdes.duplicates import overlaps
 from rdes.limits import LONGEST_TEXT
+from rdes.retrieval.index import Index
 
 TABLE = pd.DataFrame({"Message": EXAMPLE.texts, "Category": EXAMPLE.labels})
 KNOWING = knowing(EXAMPLE.texts, EXAMPLE.labels)
@@ -147,6 +150,56 @@ def test_evaluate_finds_that_a_strong_llm_helps_at_the_same_cost_cold_or_warm(rd
     assert "<svg" in (folder / "model/evaluation/report.html").read_text()
 
 
+def test_a_budget_that_cuts_only_a_control_short_is_no_failure(rdes):
+    needed = json.loads(rdes("evaluate", "model", "test.xlsx", "--json").out)["methods"]["rdes"]["llm_calls"]
+    result = json.loads(rdes("evaluate", "model", "test.xlsx", "--json", "--budget", needed).out)
+    assert (result["outcome"], result["methods"]["top-k"]["incomplete"]) == ("helps", True)
+    assert "No verdict" in rdes("evaluate", "model", "test.xlsx", "--budget", needed - 1, code=3).out
+
+
+@pytest.mark.parametrize("budget", [(), ("--budget", 0)])
+def test_a_model_that_never_asks_is_evaluated_without_the_llm_and_says_what_top_k_costs(budget, rdes, server, tmp_path):
+    said = rdes("fit", "train.csv", "--out", tmp_path / "m", *fit_options(server, 0)).err
+    command = ["evaluate", tmp_path / "m", "test.xlsx", "--json"]
+    out, err = rdes(*command, *budget)
+    result = json.loads(out)
+    assert "No text goes to the LLM" in rdes(*command, *budget, "--dry-run").out
+    assert not server.bodies and "Texts go to" not in said + err
+    assert (list(result["methods"]), result["outcome"]) == (["rdes", "no-llm"], "not_asked")
+    advised = re.search(r"top-k too, add --budget (\d+)\. That would take about", " ".join(result["remarks"]))[1]
+    paid = json.loads(rdes(*command, "--budget", advised).out)
+    assert paid["methods"]["top-k"]["llm_calls"] == result["skipped"]["top-k"]["llm_calls"] > 50
+    assert not paid["methods"]["top-k"]["incomplete"] and not paid["skipped"]
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_budget_of_0_sends_no_text_however_small_the_pool(rows, rdes, server, tmp_path):
+    TABLE.groupby("Category").head(rows).to_csv(tmp_path / "few.csv", index=False)
+    rdes("fit", tmp_path / "few.csv", "--out", tmp_path / "m", *fit_options(server, 0))
+    server.headers.clear()
+    assert set(table(rdes("predict", tmp_path / "m", "test.xlsx").out).status) == {"prior"}
+    rdes("evaluate", tmp_path / "m", "test.xlsx")
+    assert not server.bodies and not server.headers
+
+
+def test_a_budget_of_0_needs_none_of_the_llms_files(rdes, tmp_path):
+    (empty := tmp_path / "no-llm-here").mkdir()
+    model = tmp_path / "m"
+    rdes("fit", "train.csv", "--out", model, "--budget", 0, "--encoder", "none", "--llm", f"hf:{empty}")
+    assert all(table(rdes("predict", model, "test.xlsx").out).prediction)
+    assert "Prompt:" in rdes("select", model, "my parcel is late").out
+    assert "did not ask the LLM" in rdes("evaluate", model, "test.xlsx").out
+    assert "no-llm-here" in rdes("evaluate", model, "test.xlsx", "--budget", 5, code=1).err
+
+
+def test_evaluate_encodes_each_text_and_looks_for_overlaps_once(rdes, monkeypatch):
+    encoded, vectors_of = [], Index.vectors_of
+    monkeypatch.setattr(Index, "vectors_of", lambda index, texts: encoded.extend(texts) or vectors_of(index, texts))
+    monkeypatch.setattr("rdes.evaluation.run.overlaps", counted := Mock(wraps=overlaps))
+    assert "top-k" in rdes("evaluate", "model", "test.xlsx").out
+    assert (encoded, counted.call_count) == (EXAMPLE.texts[400:], 1)
+
+
 def test_another_llm_is_announced_and_not_called_calibrated(rdes, folder, tmp_path):
     with FakeServer(answer) as other:
         other.respond = lambda path, headers, body, respond=other.respond: respond(
@@ -224,7 +277,7 @@ def test_labels_fitted_in_python_match_themselves_in_a_file(labels, rdes, server
     rows = pd.DataFrame({"text": ["red apple", "ripe banana"], "label": labels})
     RDESClassifier("openai:fake", base_url=server.url, encoder=None).fit(rows.text, rows.label).save(tmp_path / "m")
     rows.to_csv(tmp_path / "in.csv", index=False)
-    verdict = json.loads(rdes("evaluate", tmp_path / "m", tmp_path / "in.csv", "--json", "--budget", 0, code=3).out)
+    verdict = json.loads(rdes("evaluate", tmp_path / "m", tmp_path / "in.csv", "--json", "--budget", 0).out)
     assert verdict["methods"]["no-llm"]["accuracy"] == 1
 
 
@@ -255,6 +308,10 @@ def test_the_manuals_commands_run(page, rdes, server, folder, tmp_path, monkeypa
     TABLE[:400].to_csv("tickets.csv", index=False)
     TABLE[400:].to_csv("held-back.csv", index=False)
     TABLE[400:].to_excel("new.xlsx", index=False)
+    for name, rows in (("requests.jsonl", slice(6)), ("more-requests.jsonl", slice(6, 9))):
+        pd.DataFrame({"input": REQUESTS.texts, "output": REQUESTS.labels})[rows].to_json(
+            name, orient="records", lines=True
+        )
     for _, *arguments in (shlex.split(line, comments=True) for line in lines):
         rdes(*arguments, *fit_options(server) if arguments[0] == "fit" else ())
     assert Path("model/evaluation/report.html").exists()
@@ -292,6 +349,12 @@ def test_a_key_reaches_neither_model_nor_cache_nor_log(rdes, tmp_path, monkeypat
         ("fit train.csv --out m --set llm.concurency=2", "docs/llms.md"),
         ("predict model test.xlsx --threshold 7", "threshold"),
         ("evaluate model test.xlsx --set k=3", "fixed by"),
+        ("fit train.csv --out m --metric json", "--metric is for the task generate"),
+        ("fit train.csv --out m --task classify --template t.txt", "--template is for the task generate"),
+        ("fit train.csv --out m --example-template t.txt", "--example-template is for"),
+        ("fit train.csv --out m --max-prompt-tokens 0", "--max-prompt-tokens is for"),
+        ("fit train.csv --out m --set max_output_tokens=9", "--set max_output_tokens is for"),
+        ("evaluate model test.xlsx --metric exact", "--metric is for the task generate"),
     ],
 )
 def test_a_mistake_gets_one_line_before_any_call(arguments, message, rdes, server):

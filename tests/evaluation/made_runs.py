@@ -7,8 +7,10 @@ import pandas as pd
 from scripted import EXAMPLE, ScriptedLLM, knowing, useless
 
 from rdes import RDESClassifier
+from rdes.estimators.presets import with_controls
+from rdes.evaluation.encoded import encode
 from rdes.evaluation.experiment import Conditions, Experiment
-from rdes.evaluation.run import Run
+from rdes.evaluation.run import Run, run_models
 from rdes.llm import LLMSettings, Usage
 
 TEST = EXAMPLE.where(i % 3 == 0 for i in range(len(EXAMPLE)))
@@ -25,6 +27,11 @@ def scripted(kind="strong"):
 def fitted(kind="strong", **arguments):
     classifier = RDESClassifier(llm=scripted(kind), encoder=None, agent="q", budget=200, **arguments)
     return classifier.fit(POOL.texts, POOL.labels)
+
+
+def runs_with_controls(model, examples, meter):
+    with encode(examples.texts, model.index.index) as encoded:
+        return run_models(with_controls(model), examples, encoded, meter)
 
 
 def made(method="rdes", right="1", usage=None, **columns):

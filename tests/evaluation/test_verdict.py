@@ -3,17 +3,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made_runs import TEST, fitted, made, scripted
+from made_runs import TEST, fitted, generated, made, runs_with_controls, scripted
 
+from rdes.estimators.presets import without_llm
 from rdes.evaluation.diagnosis import narrowing
-from rdes.evaluation.run import run_method
+from rdes.evaluation.run import run_model
 from rdes.llm import LLMSettings, Meter, Usage
 from rdes.report.page import MISTAKES_SHOWN, write_page
-from rdes.report.verdict import Evaluation, compared, evaluate
+from rdes.report.verdict import Evaluation
 
 
 def of(*runs, **fields):
     return Evaluation({run.method: run for run in runs}, **fields)
+
+
+def evaluate(model, examples, meter):
+    return Evaluation.of(model, runs_with_controls(model, examples, meter))
 
 
 def words(evaluation, llm=None):
@@ -25,13 +30,6 @@ def page(evaluation, tmp_path):
     return (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-def test_controls_depend_on_the_preset_and_the_policy():
-    model = fitted().model_
-    assert compared(replace(model, policy=None)) == {"rdes": "rdes", "no-llm": "no-llm", "top-k": "top-k-hybrid"}
-    assert list(compared(replace(model, policy={}))) == ["rdes", "no-llm", "rdes-untrained", "top-k"]
-    assert list(compared(fitted(preset="paper").model_).values()) == ["rdes-b", "no-llm", "top-k"]
-
-
 @pytest.mark.parametrize(("kind", "outcome"), [("strong", "helps"), ("useless", "not_asked")])
 def test_the_verdict_follows_the_llm(kind, outcome, tmp_path):
     evaluation = evaluate(fitted(kind).model_, TEST, Meter(scripted(kind)))
@@ -40,7 +38,7 @@ def test_the_verdict_follows_the_llm(kind, outcome, tmp_path):
     assert result["methods"]["rdes"]["accuracy"] == pytest.approx(fitted(kind).score(TEST.texts, TEST.labels))
     assert set(result["recall_by_label"]) == set(TEST.labels)
     assert words(evaluation).endswith(result["verdict"])
-    assert "top-k-hybrid" not in page(evaluation, tmp_path)
+    assert evaluation.findings()[0].headline in page(evaluation, tmp_path)
 
 
 def test_the_verdict_gives_both_accuracies_and_the_cost_of_a_thousand_inputs():
@@ -75,7 +73,7 @@ def test_a_spent_budget_gives_no_verdict(tmp_path):
 
 def test_a_short_budget_costs_the_controls_first():
     model = fitted().model_
-    needed = run_method(model, "rdes", TEST, Meter(scripted())).usage.llm_calls
+    needed = run_model("rdes", model, TEST, Meter(scripted())).usage.llm_calls
     result = evaluate(model, TEST, Meter(scripted(), budget=needed)).as_json(None)
     assert result["outcome"] == "helps"
     assert result["methods"]["top-k"]["incomplete"]
@@ -92,11 +90,9 @@ def test_coverage_is_the_share_on_which_the_classifier_does_not_abstain():
 
 def test_the_gates_curve_predicts_a_model_with_a_narrower_gate():
     model = fitted().model_
-    narrower = replace(model, combination=model.combination.model_copy(update={"gate": 0.3}))
-    own, prior, narrow = (
-        run_method(*arguments, TEST, Meter(scripted()))
-        for arguments in ((model, "rdes"), (model, "no-llm"), (narrower, "rdes"))
-    )
+    combination = model.decider.combination.model_copy(update={"gate": 0.3})
+    narrower = replace(model, decider=replace(model.decider, combination=combination))
+    own, prior, narrow = (run_model("", one, TEST, Meter(scripted())) for one in (model, without_llm(model), narrower))
     curve = narrowing(own, prior)
     assert 0 < narrow.rows.asked.mean() < own.rows.asked.mean()
     assert np.interp(narrow.rows.asked.mean(), curve.asked, curve.accuracy) == pytest.approx(narrow.rows.correct.mean())
@@ -132,3 +128,35 @@ def test_the_page_bounds_its_mistakes_and_marks_uncalibrated_confidences(tmp_pat
 )
 def test_the_page_copes_with_no_mistakes_and_with_no_answers(columns, said, tmp_path):
     assert said in page(of(made("rdes", "1", **columns), made("no-llm", "1")), tmp_path)
+
+
+def of_generator(own, top_k, **top_k_columns):
+    runs = generated("rdes", own, Usage(20, 2000, 100)), generated("no-llm", [0] * 20, Usage())
+    return of(*runs, generated("top-k", top_k, Usage(20, 5000, 100), **top_k_columns), metric="token-f1")
+
+
+@pytest.mark.parametrize(("top_k", "outcome"), [(0.25, "helps"), (0.75, "within_noise"), (1, "hurts")])
+def test_a_generators_verdict_is_first_about_top_k_and_then_about_the_llm(top_k, outcome):
+    evaluation = of_generator([0.75] * 20, [top_k] * 20)
+    result, text = json.loads(json.dumps(evaluation.as_json(), allow_nan=False)), words(evaluation)
+    assert (result["outcome"], result["outcomes"]) == (outcome, {"top-k": outcome, "no-llm": "helps"})
+    assert result["recall_by_label"] is result["calibrated"] is None
+    figures = f"Accuracy is 75.0% from 100 prompt tokens an input, and with top-k {top_k:.1%} from 250."
+    assert text.index(figures) < text.index("The LLM helps.")
+    assert "the metric token-f1" in text
+    assert "Macro-F1" not in text and "The control" not in text
+
+
+def test_a_generator_whose_top_k_ran_out_of_budget_is_still_compared_with_no_llm():
+    result = of_generator([1] * 20, [0] * 20, status="over_budget").as_json()
+    assert result["outcomes"] == {"top-k": "incomplete", "no-llm": "helps"}
+    assert "Raise the budget" in result["verdict"]
+
+
+def test_a_generators_page_shows_whole_outputs_as_text_and_nothing_about_labels(tmp_path):
+    columns = {"label": "SELECT a\n  WHERE b < 1", "prediction": "<script>\n\talert()"}
+    html = page(of(*(generated(name, [0.5], **columns) for name in ("rdes", "no-llm", "top-k"))), tmp_path)
+    assert 'True output</h4>\n<p class="verbatim">SELECT a\n  WHERE b &lt; 1</p>' in html
+    assert 'Predicted output</h4>\n<p class="verbatim">&lt;script&gt;\n\talert()</p>' in html
+    assert "score: 0.50" in html and "nearest example&#39;s output" in html
+    assert not any(part in html for part in ("<script", "Macro-F1", "alibrat", "Recall", "confused", "eal choice"))

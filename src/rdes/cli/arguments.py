@@ -11,6 +11,7 @@ examples:
   rdes evaluate model held-back.csv
   rdes predict model new.xlsx --out labelled.xlsx
   rdes select model "my card was charged twice"
+  rdes fit queries.jsonl --task generate --out sql-model
 
 exit codes: 0 done, 1 failed, 2 wrong usage, 3 written but some LLM requests failed or were over the budget"""
 
@@ -76,17 +77,17 @@ def _table_options(parser: argparse.ArgumentParser, *, labels: bool) -> None:
         help="needed unless the model knows it or it has a common name, such as text; repeat it to join columns",
     )
     if labels:
-        parser.add_argument("--label-column", metavar="C", help="likewise; a common name is label")
+        parser.add_argument("--label-column", metavar="C", help="likewise; a common name is label, or output")
     parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet, where several could be meant")
     parser.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 or utf-16; UTF-8 without it")
-    parser.add_argument("--threshold", type=float, metavar="P", help="abstain below this confidence")
+    parser.add_argument("--threshold", type=float, metavar="P", help="for classify: abstain below this confidence")
 
 
 def parser() -> argparse.ArgumentParser:
     """The parser of `rdes`. The parsed `command` names the one to run."""
     root = _Parser(
         prog="rdes",
-        description="Classify texts with an LLM shown well-chosen examples, and learn whether the LLM is worth it.",
+        description="Learn which examples to show an LLM, so that it classifies texts or writes outputs such as JSON.",
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -99,15 +100,12 @@ def parser() -> argparse.ArgumentParser:
         return added
 
     limit = "the most LLM calls to make; finite by default for a server"
+    metrics = "exact, json, token-f1, number or MODULE:FUNCTION"
 
-    fit = command("fit", "train a model on labelled texts")
+    fit = command("fit", "train a model on texts with their labels or outputs")
     fit.add_argument("table", type=Path, metavar="TRAIN", help=FILES)
     fit.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to save the model")
     fit.add_argument("--task", choices=["classify", "generate"], help="choose one of the labels, or write an output")
-    fit.add_argument("--metric", metavar="NAME", help="for generate: exact, json, token-f1 or MODULE:FUNCTION")
-    fit.add_argument(
-        "--trust-labels", action="store_true", help="take -1, JSON, SQL or lists as labels; --task classify does too"
-    )
     _llm_options(fit, "the most LLM calls that training makes")
     fit.add_argument("--preset", choices=["default", "paper"], help="paper is the published method, unchanged")
     fit.add_argument("--agent", choices=["ppo", "q"], help="PPO or tabular Q-learning")
@@ -115,10 +113,26 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("--seed", type=_count, metavar="N")
     fit.add_argument("--encoder", metavar="NAME", help="auto, a sentence-transformers model, or none for TF-IDF alone")
     fit.add_argument("--instruction", metavar="TEXT", help="the task, in a sentence for the LLM")
-    fit.add_argument("--descriptions", type=Path, metavar="FILE", help="a table with the columns label, description")
     _table_options(fit, labels=True)
+    classify = fit.add_argument_group("only for --task classify, the default")
+    classify.add_argument("--descriptions", type=Path, metavar="FILE", help="a table of label and description")
+    classify.add_argument(
+        "--trust-labels",
+        action="store_true",
+        default=None,
+        help="take -1, JSON, SQL or lists as labels; naming the task does too",
+    )
+    generate = fit.add_argument_group("only for --task generate")
+    generate.add_argument("--metric", metavar="NAME", help=f"{metrics}; json if every output is JSON, else exact")
+    generate.add_argument(
+        "--template", type=Path, metavar="FILE", help="your prompt, with {demonstrations} and {input}"
+    )
+    generate.add_argument(
+        "--example-template", type=Path, metavar="FILE", help="one demonstration, with {input} and {output}"
+    )
+    generate.add_argument("--max-prompt-tokens", type=_count, metavar="N", help="demonstrations keep within this")
 
-    predict = command("predict", "add prediction, confidence and status to each row of a file", model=True)
+    predict = command("predict", "add a prediction and its status to each row of a file", model=True)
     predict.add_argument("table", type=Path, metavar="INPUT", help=FILES)
     predict.add_argument(
         "--out", type=Path, metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx; stdout without it"
@@ -130,11 +144,12 @@ def parser() -> argparse.ArgumentParser:
     select.add_argument("text", metavar="TEXT")
     select.add_argument("--json", action="store_true", help="print JSON")
 
-    evaluate = command("evaluate", "score a model with and without its LLM on labelled texts", model=True)
+    evaluate = command("evaluate", "score a model and its controls on texts with known answers", model=True)
     evaluate.add_argument("table", type=Path, metavar="TEST", help=FILES)
     evaluate.add_argument("--json", action="store_true", help="print JSON")
     evaluate.add_argument("--report", type=Path, metavar="FILE", help="the HTML report; in DIR/evaluation without it")
-    _llm_options(evaluate, limit)
+    evaluate.add_argument("--metric", metavar="NAME", help=f"for generate, in place of the model's: {metrics}")
+    _llm_options(evaluate, f"{limit}, and 0 for a model that never asks the LLM")
     _table_options(evaluate, labels=True)
 
     init = command("init", "make a DVC, Prefect and MLflow workspace for your own data")

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from rdes.cli.arguments import parser
 from rdes.errors import OUT_OF_MEMORY, RDESError
@@ -24,9 +25,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
         purge_cache()
         return 0
-    from rdes.cli import commands
-
-    return getattr(commands, arguments.command)(arguments)
+    return import_module(f"rdes.cli.{arguments.command}").run(arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rdes.errors import InputError
 from rdes.io.cells import fold
-from rdes.io.columns import Columns, Task, Wanted
+from rdes.io.columns import Columns, Wanted
 from rdes.io.files import check_writable, real
 from rdes.io.labelled import LabelledTexts, read_examples, row_texts
 from rdes.io.report_folder import default_report
@@ -22,23 +22,23 @@ from rdes.settings import Settings
 log = logging.getLogger("rdes")
 
 
-def labelled_table(
-    arguments: Namespace, settings: Settings, task: Task = "classify", known_labels: Collection[str] = ()
-) -> LabelledTexts:
-    """Read the command's table of examples, and say what was read. `settings` has the model's own columns."""
+def labelled_table(arguments: Namespace, settings: Settings, known_labels: Collection[str] = ()) -> LabelledTexts:
+    """Read the command's table of examples, and say what was read. `settings` has the model's task and columns."""
     examples = read_examples(
         arguments.table,
         arguments.text_columns,
         arguments.label_column,
-        task=task,
+        task=settings.task,
         sheet=arguments.sheet,
         encoding=arguments.encoding,
         remembered=Columns(settings.text_columns, settings.label_column),
         known_labels=known_labels,
     )
     _say_columns(examples.columns, settings)
-    labels = f" of {len(set(examples.labels)):,} labels" if task == "classify" else ""
-    skipped = f", and left out {examples.skipped:,} rows without a text or a label" if examples.skipped else ""
+    labels, label = (f" of {len(set(examples.labels)):,} labels", "a label")
+    if settings.task == "generate":
+        labels, label = "", "an output"
+    skipped = f", and left out {examples.skipped:,} rows without a text or {label}" if examples.skipped else ""
     log.info(f"Read {len(examples):,} examples{labels}{skipped}.")
     return examples
 

@@ -8,6 +8,7 @@ from rdes.estimators.model import Model, kind_of
 from rdes.examples import Pool
 from rdes.llm import ChoiceRequest, Finished, LLMSettings, Meter, Reply, Request, Usage
 from rdes.prompts.text import estimate_tokens
+from rdes.retrieval.vectors import Vectors
 from rdes.settings import Settings
 
 REMOTE_BUDGET = 5000
@@ -46,13 +47,14 @@ def estimate_training(pool: Pool, settings: Settings, context_length: int) -> Us
     return meter.usage * (settings.training.budget / SAMPLE)
 
 
-def estimate_answers(models: Iterable[Model], texts: Sequence[str], rows: int) -> Usage:
-    """For each model to answer `rows` inputs like `texts`."""
-    sample, usage = [text for text in texts[:: max(1, len(texts) // SAMPLE)] if text.strip()], Usage()
+def estimate_answers(models: Iterable[Model], texts: Sequence[str], rows: int, vectors: Vectors | None = None) -> Usage:
+    """For each model to answer `rows` inputs like `texts`. Give the texts' `vectors` if they are at hand."""
+    places = [place for place in range(0, len(texts), max(1, len(texts) // SAMPLE)) if texts[place].strip()]
+    sample, usage = [texts[place] for place in places], Usage()
     for model in models:
         if sample and model.decider.asks:
             meter = Meter(_Rehearsal(model.pool, model.settings, model.context_length))
-            model.answer(sample, meter)
+            model.answer(sample, meter, vectors and vectors[np.array(places)])
             usage += meter.usage
     return usage * (rows / max(1, len(sample)))
 

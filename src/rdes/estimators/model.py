@@ -109,8 +109,11 @@ class Model:
 
     def answer(self, texts: Sequence[str], meter: Meter, vectors: Vectors | None = None) -> list[Answer]:
         """For at most `TEXTS_AT_ONCE` texts. `vectors` are `index.index.vectors_of(texts)`, if those are at hand."""
-        inputs, context = self.look_up(texts, vectors), self.context(meter)
-        answers = []
+        return self.answer_for(self.look_up(texts, vectors), meter)
+
+    def answer_for(self, inputs: Candidates, meter: Meter) -> list[Answer]:
+        """For texts that have been looked up."""
+        context, answers = self.context(meter), []
         for part in self._affordable_first(inputs, meter):
             prompts = [] if isinstance(self.decider, WithoutLLM) else self.prompts(part, meter)
             answers += self.decider.decide(self.pool, part, prompts, lambda asked: self.strategy(asked, context))

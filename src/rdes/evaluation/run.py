@@ -1,7 +1,7 @@
 """One method's answers to labelled texts, each kept with its prompt and raw reply."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,16 @@ import pyarrow.parquet as pq
 
 from rdes.duplicates import overlaps
 from rdes.errors import InputError
-from rdes.estimators.model import TEXTS_AT_ONCE, Model
+from rdes.estimators.deciders import WithoutLLM
+from rdes.estimators.model import Model
+from rdes.evaluation.encoded import Chunk, chunks_of
 from rdes.io.files import atomic, read_json, write_json
 from rdes.io.labelled import LabelledTexts
 from rdes.kinds.answers import Answer
+from rdes.kinds.generate import tidy_output
 from rdes.llm import Meter, Usage
 from rdes.progress import SILENT, Observer
+from rdes.retrieval.candidates import Candidates
 from rdes.retrieval.vectors import Vectors
 
 SCHEMA = pa.schema(
@@ -74,23 +78,65 @@ def run_model(
 
     `vectors` are the texts' in the model's index, where several runs share them.
     """
+    chunks = chunks_of(examples.texts, model.index.index, vectors)
+    return run_models({name: model}, examples, chunks, meter, observer)[name]
+
+
+def run_models(
+    models: Mapping[str, Model],
+    examples: LabelledTexts,
+    chunks: Iterable[Chunk],
+    meter: Meter,
+    observer: Observer = SILENT,
+) -> dict[str, Run]:
+    """Run a model and then its controls, which have its index. So a short budget costs the last controls first.
+
+    `chunks` hold the examples' texts, and are gone through again for each control but the one without an LLM, which
+    shares the model's look-up. A run's seconds are those that it would take alone.
+    """
     if not examples:
         raise InputError("There are no labelled texts to evaluate on.")
-    before = replace(meter.usage)
-    observer.phase(f"Evaluating {name}", len(examples))
-    records: list[dict[str, Any]] = []
-    seconds = 0.0
-    for start in range(0, len(examples), TEXTS_AT_ONCE):
-        chunk = slice(start, start + TEXTS_AT_ONCE)
-        began = time.perf_counter() + meter.saved_seconds
-        answers = model.answer(examples.texts[chunk], meter, vectors and vectors[chunk])
-        seconds += time.perf_counter() + meter.saved_seconds - began
-        rows = zip(examples.texts[chunk], examples.labels[chunk], answers, strict=True)
-        records += [_record(model, *row) for row in rows]
-        observer.advance(len(answers))
-    frame = _frame(pa.Table.from_pylist(records, SCHEMA))
-    frame = frame.assign(overlaps_pool=overlaps(model.pool.inputs, examples.texts))
-    return Run(name, frame, meter.usage - before, seconds, model.settings.task)
+    own, *controls = (_Recorder(name, model) for name, model in models.items())
+    pool, true = own.model.pool, _true_outputs(own.model, examples)
+    sharing = [control for control in controls if isinstance(control.model.decider, WithoutLLM)]
+    for group in ([own, *sharing], *([control] for control in controls if control not in sharing)):
+        observer.phase(f"Evaluating {group[0].name}", len(examples))
+        for chunk in chunks:
+            began = time.perf_counter()
+            inputs = group[0].model.look_up(chunk.texts, chunk.vectors)
+            seconds = chunk.seconds + time.perf_counter() - began
+            for recorder in group:
+                recorder.answer(inputs, true[chunk.rows], meter, seconds)
+            observer.advance(len(inputs))
+    overlapping = overlaps(pool.inputs, examples.texts, pool.outputs, true)
+    return {recorder.name: recorder.run(overlapping) for recorder in (own, *controls)}
+
+
+class _Recorder:
+    """Gathers one model's run, a chunk at a time."""
+
+    def __init__(self, name: str, model: Model) -> None:
+        self.name, self.model = name, model
+        self.records: list[dict[str, Any]] = []
+        self.usage, self.seconds = Usage(), 0.0
+
+    def answer(self, inputs: Candidates, true: Sequence[str], meter: Meter, look_up_seconds: float) -> None:
+        before, began = replace(meter.usage), time.perf_counter() + meter.saved_seconds
+        answers = self.model.answer_for(inputs, meter)
+        self.seconds += look_up_seconds + time.perf_counter() + meter.saved_seconds - began
+        self.usage += meter.usage - before
+        self.records += [_record(self.model, *row) for row in zip(inputs.texts, true, answers, strict=True)]
+
+    def run(self, overlapping: np.ndarray) -> Run:
+        rows = _frame(pa.Table.from_pylist(self.records, SCHEMA)).assign(overlaps_pool=overlapping)
+        return Run(self.name, rows, self.usage, self.seconds, self.model.settings.task)
+
+
+def _true_outputs(model: Model, examples: LabelledTexts) -> list[str]:
+    """As the model's pool would hold them."""
+    if model.settings.task == "classify":
+        return examples.spelt_as(model.pool.labels).labels
+    return [tidy_output(output) for output in examples.labels]
 
 
 def _record(model: Model, text: str, label: str, answer: Answer) -> dict[str, Any]:

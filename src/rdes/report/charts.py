@@ -85,22 +85,35 @@ def accuracy_intervals(scores: Scores) -> Figure:
     return figure
 
 
-@as_svg
-def accuracy_against_calls(scores: Scores, narrowing: pd.DataFrame | None) -> Figure:
+def _accuracy_against(scores: Scores, total: str, inputs: int, name: str) -> tuple[Figure, Axes]:
+    """A mark for each method with its interval, at its `total` for this many inputs."""
     figure = Figure((8, 3))
     axes = figure.subplots()
     marks = cycle(zip("osD^", (11, 5, 6, 7), strict=True))  # the first is large, since it may lie under no-llm
     for (method, own), (marker, size) in zip(scores.items(), marks, strict=False):
-        calls, colour = 1000 * own["llm_calls"] / own["n"], colour_of(method)
-        axes.plot([calls, calls], [own["ci_low"], own["ci_high"]], color=colour, alpha=0.5)
+        effort, colour = inputs * own[total] / own["n"], colour_of(method)
+        axes.plot([effort, effort], [own["ci_low"], own["ci_high"]], color=colour, alpha=0.5)
         face = "white" if method == "rdes-untrained" else colour
-        axes.plot(calls, own["accuracy"], marker, ms=size, color=colour, mfc=face, label=method, zorder=3)
+        axes.plot(effort, own["accuracy"], marker, ms=size, color=colour, mfc=face, label=method, zorder=3)
+    axes.set(xlabel=name, ylabel="Accuracy")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure, axes
+
+
+@as_svg
+def accuracy_against_calls(scores: Scores, narrowing: pd.DataFrame | None) -> Figure:
+    figure, axes = _accuracy_against(scores, "llm_calls", 1000, "LLM calls per 1,000 inputs")
     if narrowing is not None and len(narrowing) > 1:
         axes.plot(1000 * narrowing.asked, narrowing.accuracy, color=BLUE, linewidth=1.2, label="rdes, narrower gate")
-    axes.set(xlabel="LLM calls per 1,000 inputs", ylabel="Accuracy")
     axes.update_datalim([(1000, 0)], updatey=False)
     axes.autoscale_view()
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+@as_svg
+def accuracy_against_prompts(scores: Scores) -> Figure:
+    figure, _ = _accuracy_against(scores, "prompt_tokens", 1, "Prompt tokens per input")
     figure.legend(loc="outside right upper")
     return figure
 

@@ -14,42 +14,58 @@ from rdes.io.terminal import one_line
 from rdes.llm import LLMSettings
 from rdes.report import charts, wording
 from rdes.report.document import Banner, Block, Chart, Fold, Heading, Text, as_html
-from rdes.report.verdict import HEADLINES, Evaluation
-from rdes.report.wording import Table, percent
+from rdes.report.verdict import Evaluation
+from rdes.report.wording import Scores, Table, percent
 
 LABELS_SHOWN = 10
 MISTAKES_SHOWN = 25
 LONGEST_QUOTE = 20_000
 
 
-def write_page(evaluation: Evaluation, path: Path, llm_settings: LLMSettings | None = None) -> None:
-    blocks = list(_comparison(evaluation, llm_settings))
-    if not incomplete(evaluation.own):
-        blocks += [*_calibration(evaluation), *_labels(evaluation.own), *_mistakes(evaluation.own)]
+def write_page(evaluation: Evaluation, path: Path, llm: LLMSettings | None = None) -> None:
+    own, scores = evaluation.own, evaluation.scores(llm)
+    blocks = [*_verdict(evaluation, scores, llm), *_effort(evaluation, scores), *_differences(evaluation)]
+    if own.has_labels and not incomplete(own):
+        blocks += [*_calibration(evaluation), *_labels(own)]
+    if not incomplete(own):
+        blocks += _mistakes(own)
     write_text(path, as_html("RDES evaluation", blocks))
 
 
-def _comparison(evaluation: Evaluation, llm: LLMSettings | None) -> Iterator[Block]:
-    own, scores = evaluation.own, evaluation.scores(llm)
-    yield Text(f"Inputs: {len(own.rows):,} · model: {own.method}{f' · LLM: {llm.spec}' if llm else ''}", "aside")
-    yield Banner(HEADLINES[evaluation.outcome], evaluation.grounds(llm), evaluation.outcome)
-    yield from (Text(line, "caution") for line in evaluation.remarks())
+def _verdict(evaluation: Evaluation, scores: Scores, llm: LLMSettings | None) -> Iterator[Block]:
+    own = evaluation.own
+    facts = {"Inputs": f"{len(own.rows):,}", "model": own.method, "metric": evaluation.metric, "LLM": llm and llm.spec}
+    yield Text(" · ".join(f"{name}: {value}" for name, value in facts.items() if value), "aside")
+    yield from (Banner(finding.headline, finding.grounds, finding.outcome) for finding in evaluation.findings(llm))
+    yield from (Text(line, "caution") for line in evaluation.remarks(llm))
     yield wording.score_table(scores, wording.QUALITY)
-    yield Fold(
-        "What the methods are, and what fitting decided", [wording.glossary(scores), *map(Text, evaluation.notes)]
-    )
+    glossary = wording.glossary([*scores, *evaluation.skipped], own.task)
+    yield Fold("What the methods are, and what fitting decided", [glossary, *map(Text, evaluation.notes)])
 
-    yield Heading("Accuracy against LLM calls")
-    narrowing = None if incomplete(own) else diagnosis.narrowing(own, evaluation.runs["no-llm"])
+
+def _effort(evaluation: Evaluation, scores: Scores) -> Iterator[Block]:
+    """A classifier saves by making fewer calls. A generator makes one for every input, and saves by shorter prompts."""
+    own = evaluation.own
     complete = {method: figures for method, figures in scores.items() if not figures["incomplete"]}
-    yield Chart(charts.accuracy_against_calls(complete, narrowing), "Each method's accuracy against its LLM calls")
-    if narrowing is not None and len(narrowing) > 1:
-        yield Text(
-            "Bars are 95% intervals. Along the line, a narrower gate leaves more inputs to the prior alone.", "aside"
-        )
+    if own.has_labels:
+        yield Heading("Accuracy against LLM calls")
+        narrowing = None if incomplete(own) else diagnosis.narrowing(own, evaluation.runs["no-llm"])
+        yield Chart(charts.accuracy_against_calls(complete, narrowing), "Each method's accuracy against its LLM calls")
+        if narrowing is not None and len(narrowing) > 1:
+            yield Text(
+                "Bars are 95% intervals. Along the line, a narrower gate leaves more inputs to the prior alone.",
+                "aside",
+            )
+    else:
+        yield Heading("Accuracy against prompt tokens")
+        yield Chart(charts.accuracy_against_prompts(complete), "Each method's accuracy against its prompt tokens")
+        yield Text("Bars are 95% intervals.", "aside")
     yield wording.score_table(scores, wording.EFFORT)
-    yield Text(wording.ABOUT_EFFORT, "aside")
+    yield Text(wording.ABOUT_EFFORT if own.has_labels else wording.ABOUT_USAGE, "aside")
 
+
+def _differences(evaluation: Evaluation) -> Iterator[Block]:
+    own = evaluation.own
     yield Heading("Paired differences")
     yield wording.difference_table((own, run) for run in evaluation.runs.values() if run is not own)
     yield Text(wording.ABOUT_DIFFERENCES, "aside")
@@ -84,22 +100,23 @@ def _mistakes(run: Run) -> Iterator[Block]:
     mistakes = diagnosis.mistakes(run)
     shown = mistakes.head(MISTAKES_SHOWN)
     yield Heading("Mistakes")
-    about = f"{len(shown)} of {len(mistakes):,}: first those that the LLM saw, by falling confidence. Click for more."
+    order = "first those that the LLM saw, by falling confidence" if run.has_labels else "the lowest scores first"
+    about = f"{len(shown)} of {len(mistakes):,}: {order}. Click for more."
     yield Text(about if len(shown) else "There were none.", "aside")
     for row in shown.itertuples():
-        confidence = [] if pd.isna(row.confidence) else [f"confidence: {percent(row.confidence)}"]
-        facts = [
-            f"true: {row.label}",
-            f"predicted: {row.prediction or 'nothing'}",
-            *confidence,
-            f"status: {row.status}",
-        ]
-        yield Fold(one_line(row.text), list(_quotes(row)), facts)
+        facts = [f"true: {one_line(row.label)}", f"predicted: {one_line(row.prediction or 'nothing')}"]
+        if not run.has_labels:
+            facts.append(f"score: {row.correct:.2f}")
+        elif not pd.isna(row.confidence):
+            facts.append(f"confidence: {percent(row.confidence)}")
+        yield Fold(one_line(row.text), list(_quotes(row, run)), [*facts, f"status: {row.status}"])
 
 
-def _quotes(row: Any) -> Iterator[Block]:
+def _quotes(row: Any, run: Run) -> Iterator[Block]:
+    outputs = {} if run.has_labels else {"True output": row.label, "Predicted output": row.prediction}
     prompt = "Prompt" if row.asked else "Prompt, which was not sent"
-    for title, quote in {"Input": row.text, prompt: row.prompt, "Reply": row.reply, "Error": row.error}.items():
+    quotes = {"Input": row.text, **outputs, prompt: row.prompt, "Reply": row.reply, "Error": row.error}
+    for title, quote in quotes.items():
         if quote:
             yield Heading(title, 4)
             yield Text(quote if len(quote) <= LONGEST_QUOTE else f"{quote[:LONGEST_QUOTE]}…", "verbatim")

@@ -1,91 +1,72 @@
-"""Is the LLM worth its cost? A model against itself without the LLM, and against its controls."""
+"""A model beside its controls, with the verdict and what qualifies it, for a terminal and as JSON."""
 
 import textwrap
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from rdes.estimators.methods import own_method
 from rdes.estimators.model import Model
 from rdes.evaluation.diagnosis import at_threshold, recall_by_label
-from rdes.evaluation.run import Run, run_method
-from rdes.evaluation.scores import Difference, incomplete, paired, summarise
-from rdes.io.labelled import LabelledTexts
-from rdes.llm import LLMSettings, Meter
-from rdes.progress import SILENT, Observer
-from rdes.report.wording import BRIEF, cautions, percent, points, score_table, thousandfold
+from rdes.evaluation.run import Run
+from rdes.evaluation.scores import incomplete, paired, summarise
+from rdes.io.terminal import printable
+from rdes.llm import LLMSettings, Usage
+from rdes.report.findings import Finding, Outcome, about_demonstrations, about_llm
+from rdes.report.wording import BRIEF, BRIEF_FOR_GENERATION, cautions, percent, points, score_table, spent
 
 WIDTH = 100
-HEADLINES = {
-    "helps": "The LLM helps.",
-    "hurts": "The LLM makes this model worse.",
-    "within_noise": "These inputs do not show that the LLM helps.",
-    "not_asked": "This model did not ask the LLM.",
-    "incomplete": "No verdict: the evaluation is incomplete.",
-}
 
 
 @dataclass(frozen=True)
 class Evaluation:
     runs: dict[str, Run]
-    """By shown name, the model's own method first."""
+    """By name, the model's own first."""
     calibrated: bool = False
     threshold: float | None = None
     notes: tuple[str, ...] = ()
     """What fitting decided."""
     unknown_labels: int = 0
     """Inputs whose true label the pool lacks."""
+    metric: str | None = None
+    """For generation, the metric that accuracy is the mean of."""
+    skipped: dict[str, Usage] = field(default_factory=dict)
+    """What each control would take that was not run, because the model itself never asks the LLM."""
+
+    @classmethod
+    def of(cls, model: Model, runs: dict[str, Run], skipped: dict[str, Usage] | None = None) -> "Evaluation":
+        """From the runs of a model and of its controls."""
+        own = next(iter(runs.values()))
+        unknown = int((~own.rows.label.isin(model.pool.labels)).sum()) if own.has_labels else 0
+        metric = model.metric.name if model.metric else model.settings.metric
+        return cls(runs, model.calibrated, model.settings.threshold, model.notes, unknown, metric, skipped or {})
 
     @property
     def own(self) -> Run:
         return next(iter(self.runs.values()))
 
-    @cached_property
-    def gap(self) -> Difference:
-        """What the LLM adds."""
-        return paired(self.own, self.runs["no-llm"])
+    def findings(self, llm: LLMSettings | None = None) -> list[Finding]:
+        """A generator can hardly do without its LLM, so its first question is about the demonstrations."""
+        of_llm = about_llm(self.own, self.runs["no-llm"], llm)
+        if self.own.has_labels or incomplete(self.own):
+            return [of_llm]
+        return [about_demonstrations(self.own, self.runs["top-k"]), of_llm]
 
     @property
-    def outcome(self) -> str:
-        """A key of `HEADLINES`."""
-        if incomplete(self.own):
-            return "incomplete"
-        if not self.own.usage.llm_calls:
-            return "not_asked"
-        return "within_noise" if not self.gap.beyond_noise else "helps" if self.gap.difference > 0 else "hurts"
+    def outcome(self) -> Outcome:
+        """The answer to the first question."""
+        return self.findings()[0].outcome
 
     def scores(self, llm: LLMSettings | None = None) -> dict[str, dict[str, Any]]:
         return {name: summarise(run, llm) for name, run in self.runs.items()}
 
-    def grounds(self, llm: LLMSettings | None = None) -> str:
-        """The figures behind the headline."""
-        own, gap = summarise(self.own, llm), self.gap
-        without = percent(self.runs["no-llm"].rows.correct.mean())
-        if self.outcome == "incomplete":
-            remedy = "Raise the budget or give fewer inputs" if own["over_budget"] else "Fix the errors and run again"
-            return f"Accuracy is {without} without the LLM, and unknown with it. {remedy}."
-        if self.outcome == "not_asked":
-            return (
-                f"Accuracy is {without}, the same as without the LLM, and a thousand inputs take 0 calls and 0 tokens."
-            )
-        price = "" if own["cost"] is None else f", and cost {thousandfold(own, 'cost', digits=4)}"
-        return (
-            f"Accuracy is {percent(own['accuracy'])} with the LLM and {without} without. "
-            f"The gap of {points(gap.difference)} points (95% interval {points(gap.ci_low)} to {points(gap.ci_high)}) "
-            f"is {'beyond' if gap.beyond_noise else 'within'} noise. "
-            f"A thousand inputs take {thousandfold(own, 'llm_calls')} LLM calls and "
-            f"{thousandfold(own, 'prompt_tokens', 'completion_tokens')} tokens{price}."
-        )
-
-    def verdict(self, llm: LLMSettings | None = None) -> str:
-        return f"{HEADLINES[self.outcome]} {self.grounds(llm)}"
-
-    def remarks(self) -> list[str]:
+    def remarks(self, llm: LLMSettings | None = None) -> list[str]:
         """What qualifies the verdict."""
         scores = self.scores()
         own, lines = scores[self.own.method], cautions(scores)
         if self.unknown_labels:
             lines.append(f"Inputs with a label that the model lacks count as wrong: {self.unknown_labels:,} here.")
+        if self.skipped:
+            lines.append(self._about_skipped(llm))
         if own["incomplete"]:
             return lines
         if own["overlapping"]:
@@ -94,10 +75,7 @@ class Evaluation:
                 f"The model's examples nearly repeat {own['overlapping']:,} of the {own['n']:,} inputs. "
                 + ("Evaluate on new texts." if rest is None else f"On the others, accuracy is {percent(rest)}.")
             )
-        for name, run in self.runs.items():
-            lead = paired(run, self.own)
-            if name != "no-llm" and not incomplete(run) and lead.beyond_noise and lead.difference > 0:
-                lines.append(f"The control {name} beats this model beyond noise: {points(lead.difference)} points.")
+        lines += self._better_controls()
         if self.threshold is not None:
             kept = at_threshold(self.own, self.threshold)
             lines.append(
@@ -107,45 +85,51 @@ class Evaluation:
             )
         return lines
 
-    def as_json(self, llm_settings: LLMSettings | None = None) -> dict[str, Any]:
+    def _about_skipped(self, llm: LLMSettings | None) -> str:
+        usage, most_calls = sum(self.skipped.values(), Usage()), len(self.skipped) * len(self.own.rows)
+        destination = f" and send the texts to {llm.host}" if llm and llm.remote else ""
+        return (
+            f"This model never asks the LLM, so no text was sent to it. To run {' and '.join(self.skipped)} too, "
+            f"add --budget {most_calls}. That would take about {spent(usage, llm)}{destination}."
+        )
+
+    def _better_controls(self) -> Iterator[str]:
+        """Those that no finding is about."""
+        covered = {self.own.method, *(finding.control for finding in self.findings())}
+        for name, run in self.runs.items():
+            if name not in covered and not incomplete(run):
+                lead = paired(run, self.own)
+                if lead.beyond_noise and lead.difference > 0:
+                    yield f"The control {name} beats this model beyond noise: {points(lead.difference)} points."
+
+    def as_json(self, llm: LLMSettings | None = None) -> dict[str, Any]:
         """What rests on an incomplete run is None, apart from its own entry in `methods`, which is marked."""
-        whole = not incomplete(self.own)
+        whole, findings = not incomplete(self.own), self.findings(llm)
         return {
-            "methods": self.scores(llm_settings),
-            "verdict": self.verdict(llm_settings),
-            "outcome": self.outcome,
-            "remarks": self.remarks(),
+            "task": self.own.task,
+            "metric": self.metric,
+            "methods": self.scores(llm),
+            "skipped": {
+                name: asdict(usage) | {"cost": usage.cost(llm) if llm else None} for name, usage in self.skipped.items()
+            },
+            "verdict": " ".join(map(str, findings)),
+            "outcome": findings[0].outcome,
+            "outcomes": {finding.control: finding.outcome for finding in findings},
+            "remarks": self.remarks(llm),
             "differences": {
                 name: asdict(paired(self.own, run)) if whole and not incomplete(run) else None
                 for name, run in self.runs.items()
                 if run is not self.own
             },
-            "calibrated": self.calibrated,
+            "calibrated": self.calibrated if self.own.has_labels else None,
             "at_threshold": at_threshold(self.own, self.threshold) if whole and self.threshold is not None else None,
-            "recall_by_label": recall_by_label(self.own).to_dict("index") if whole else None,
+            "recall_by_label": recall_by_label(self.own).to_dict("index") if whole and self.own.has_labels else None,
         }
 
-    def text(self, llm_settings: LLMSettings | None = None) -> str:
-        """For a terminal. It holds no text and no label of the user's."""
-        table = "\n".join("  ".join(line) for line in score_table(self.scores(llm_settings), BRIEF).aligned())
-        paragraphs = [*self.remarks(), self.verdict(llm_settings)]
-        return "\n\n".join([table, *(textwrap.fill(part, WIDTH, break_on_hyphens=False) for part in paragraphs)])
-
-
-def compared(model: Model) -> dict[str, str]:
-    """The methods that `evaluate` runs, in order: each one's shown name, and its key in `METHODS`."""
-    default = model.settings.preset == "default"
-    names = [own_method(model), "no-llm", *(["rdes-untrained"] if default and model.policy is not None else [])]
-    return {name: name for name in names} | {"top-k": "top-k-hybrid" if default else "top-k"}
-
-
-def evaluate(model: Model, examples: LabelledTexts, meter: Meter, observer: Observer = SILENT) -> Evaluation:
-    """The model's own method goes first, so that a short budget costs the controls and not the verdict."""
-    known = set(model.index.pool.labels)
-    examples = examples.spelt_as(model.index.pool.labels)
-    runs = {
-        name: replace(run_method(model, key, examples, meter, observer), method=name)
-        for name, key in compared(model).items()
-    }
-    unknown = sum(label not in known for label in examples.labels)
-    return Evaluation(runs, model.calibrated, model.settings.threshold, model.notes, unknown)
+    def text(self, llm: LLMSettings | None = None) -> str:
+        """For a terminal. It holds no text, label or output of the user's."""
+        table = score_table(self.scores(llm), BRIEF if self.own.has_labels else BRIEF_FOR_GENERATION)
+        about_metric = [f"Accuracy is the mean of the metric {self.metric}."] if self.metric else []
+        paragraphs = [*about_metric, *self.remarks(llm), *map(str, self.findings(llm))]
+        wrapped = (textwrap.fill(printable(part), WIDTH, break_on_hyphens=False) for part in paragraphs)
+        return "\n\n".join(["\n".join("  ".join(line) for line in table.aligned()), *wrapped])

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from rdes.evaluation.run import Run
 from rdes.evaluation.scores import FEWEST_INPUTS, Difference, incomplete, paired
+from rdes.llm import LLMSettings, Usage
 
 Scores = Mapping[str, Mapping[str, Any]]
 """What `summarise` gives, by method."""
@@ -66,6 +67,12 @@ def points(difference: float) -> str:
     return f"{100 * difference:+.1f}"
 
 
+def spent(usage: Usage, llm: LLMSettings | None) -> str:
+    """Calls and tokens, with their cost if the LLM has prices."""
+    cost = usage.cost(llm) if llm else None
+    return str(usage) if cost is None else f"{usage}, costing {cost:.4f}"
+
+
 def thousandfold(scores: Mapping[str, Any], *names: str, digits: int = 0) -> str:
     """The sum of the named totals, for a thousand inputs."""
     totals = [scores[name] for name in names]
@@ -93,6 +100,7 @@ COLUMNS: dict[str, Callable[[Mapping[str, Any]], str]] = {
 QUALITY = ("Accuracy", "95% interval", "Macro-F1", "Without pool overlap", "Invalid replies", "Calibration error")
 EFFORT = tuple(name for name in COLUMNS if name not in QUALITY)
 BRIEF = ("Accuracy", "95% interval", "Macro-F1", "Calls/1,000", "Tokens/1,000", "Cost/1,000")
+BRIEF_FOR_GENERATION = tuple("Invalid replies" if name == "Macro-F1" else name for name in BRIEF)
 ABOUT_USAGE = (
     "Calls, tokens and cost are per 1,000 inputs, and count replies from the cache too; seconds are for the whole "
     "run, with the time that those first took."

@@ -1,0 +1,82 @@
+"""From a command's options to settings, a metric and a loaded model."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rdes.errors import InputError
+from rdes.estimators.base import Estimator
+from rdes.estimators.loading import AnyEstimator, load_estimator
+from rdes.io.terminal import one_line
+from rdes.kinds.metrics import Metric, metric_for
+from rdes.llm import LLMSettings
+
+ONLY_FOR = {
+    "classify": ("threshold", "descriptions", "trust_labels"),
+    "generate": ("metric", "template", "example_template", "max_prompt_tokens", "max_output_tokens", "start_without"),
+}
+"""The options and settings that mean nothing to the other task."""
+
+
+def assignments(arguments: Namespace) -> dict[str, Any]:
+    """The `--set a.b=1` options as nested values. They always have "llm"."""
+    values: dict[str, Any] = {}
+    for assignment in arguments.set:
+        try:
+            name, value = assignment.split("=", 1)
+            *parents, last = name.split(".")
+            section = values
+            for parent in parents:
+                section = section.setdefault(parent, {})
+            section[last] = yaml.safe_load(value)
+        except (ValueError, TypeError, AttributeError, yaml.YAMLError):
+            raise InputError(f'"--set {one_line(assignment)}" must look like --set llm.concurrency=4.') from None
+    if not isinstance(values.setdefault("llm", {}), dict):
+        raise InputError("Name the LLM with --llm.")
+    for option, name in (("llm", "spec"), ("base_url", "base_url")):
+        if (given := getattr(arguments, option)) and values["llm"].get(name, given) != given:
+            raise InputError(f"--{option.replace('_', '-')} and --set llm.{name} differ. Give one of them.")
+    return values
+
+
+def refuse_options_of_other_tasks(arguments: Namespace, task: str, assigned: Collection[str] = ()) -> None:
+    """`assigned` names the settings that came with `--set`."""
+    for other, names in ONLY_FOR.items():
+        given = [f"--{name.replace('_', '-')}" for name in names if getattr(arguments, name, None) is not None]
+        given += [f"--set {name}" for name in names if name in assigned]
+        if given and other != task:
+            remedy = f"Leave it out, or use --task {other}" if arguments.command == "fit" else "Leave it out"
+            raise InputError(f"{given[0]} is for the task {other}, and this model's task is {task}. {remedy}.")
+
+
+def named_metric(name: str) -> Metric:
+    """A MODULE:FUNCTION is looked for in the working directory first. Nothing else is imported from there."""
+    folder = str(Path.cwd())
+    sys.path.insert(0, folder)
+    try:
+        return metric_for(name)
+    finally:
+        sys.path.remove(folder)
+
+
+def llm_of(estimator: Estimator) -> LLMSettings:
+    settings = estimator.llm_settings()
+    assert settings is not None  # the command line cannot pass an LLM object
+    return settings
+
+
+def load(arguments: Namespace) -> AnyEstimator:
+    """The command's model, under the options that may change it after `fit`."""
+    values = assignments(arguments)
+    estimator = load_estimator(arguments.model, arguments.llm, arguments.base_url)
+    refuse_options_of_other_tasks(arguments, estimator.task)
+    estimator.set_params(llm=llm_of(estimator).model_dump() | values.pop("llm"))
+    if values:
+        raise InputError(f'"{next(iter(values))}" was fixed by `rdes fit`. Only llm.* settings can be set here.')
+    if arguments.threshold is not None:
+        estimator.set_params(threshold=arguments.threshold)
+    return estimator
