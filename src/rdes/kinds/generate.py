@@ -125,9 +125,10 @@ class Generation:
         """A reply that is empty or cut short is invalid, and so is one that is not JSON where every example is."""
         if reply.error:
             return Reading(None, error=reply.error)
-        output = self._output_in(reply.text)
+        text = reply.text.encode(errors="replace").decode()  # a server may cut a surrogate pair, which no file holds
+        output = self._output_in(text)
         valid = output and not reply.cut and (is_json(output) or not self.expects_json)
-        return Reading(output if valid else None, reply=reply.text)
+        return Reading(output if valid else None, reply=text)
 
     def _output_in(self, reply: str) -> str:
         """Chat models wrap an output in reasoning or a code fence, which no demonstration had."""

@@ -133,7 +133,7 @@ def metric_for(choice: str | ScoreFunction) -> Metric:
         raise InputError(f'There is no metric "{choice}". Choose {", ".join(METRICS)} or MODULE:FUNCTION.')
     try:
         function = pkgutil.resolve_name(choice)
-    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+    except Exception as error:  # the module is the user's, and may raise anything
         raise InputError(f"Cannot import the metric {choice}: {error}. Check its name and PYTHONPATH.") from error
     if not callable(function):
         raise InputError(f"The metric {choice} is not a function of (predicted, true).")
