@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from fake_server import FakeServer, completion
-from structured import POOL, TEST, TRUTH, only_shown_keys, read_examples_in
+from structured import POOL, TEST, TRUTH, only_shown_keys
 
 from rdes import RDESGenerator
 from rdes.cli import main
@@ -18,8 +18,11 @@ from rdes.io.tables import read_chunks
 CODE = 'def greet(name):\n\tif name:\n\n        return "hi, " + name  # <b>\n    return None'
 
 
-def answer(prompt):
-    return only_shown_keys(*read_examples_in(prompt)) if "Input: " in prompt else "{}"
+def answer_turns(body):
+    turns = body.get("messages") or [{"role": "user", "content": ""}]
+    shown = [turn["content"] for turn in turns if turn["role"] == "assistant"]
+    tokens = sum(len(turn["content"].split()) for turn in turns)
+    return completion(only_shown_keys(turns[-1]["content"], shown), prompt_tokens=tokens) if shown else None
 
 
 def write_table(path, examples):
@@ -29,7 +32,7 @@ def write_table(path, examples):
 
 @pytest.fixture
 def server():
-    with FakeServer(answer) as running:
+    with FakeServer(lambda prompt: "{}", answer_turns) as running:
         yield running
 
 
@@ -142,7 +145,7 @@ def test_an_output_of_several_lines_and_an_invalid_reply_are_written_whole(suffi
     pd.DataFrame({"input": ["say hi", "say bye"], "output": [CODE, "a\nb"]}).to_csv("code.csv", index=False)
     fit(table="code.csv")
     replies = {"whole": CODE, "halved": completion("def a():\n  b \ud83d", finish="length")}
-    server.answer = lambda prompt: replies.get(read_examples_in(prompt)[0], "") if "Input: " in prompt else "ok"
+    server.answer, server.intercept = lambda prompt: replies.get(prompt, "ok"), lambda body: None
     Path("in.csv").write_text("input\nwhole\nhalved\n")
     rdes("predict", "m", "in.csv", "--out", f"out{suffix}")
     rows = pd.concat(read_chunks(Path(f"out{suffix}"))).fillna("")
