@@ -68,6 +68,14 @@ def test_writing_stops_at_the_templates_own_token(llm):
     assert (reply.text, reply.completion_tokens, reply.cut) == ("", 1, False)
 
 
+@pytest.mark.parametrize(("messages", "written"), [(MESSAGES, "\n\n\n"), ((), "")])
+def test_a_stop_ends_no_turn_of_its_own(messages, written, llm):
+    line_break = torch.tensor(llm.tokenizer.encode("\n"))
+    llm.model.lm_head.register_forward_hook(lambda _, inputs, logits: logits.index_fill(-1, line_break, 1e4))
+    (reply,) = complete(llm, [WriteRequest("", "Text", max_tokens=3, stop=("\n",), messages=messages)])
+    assert reply.text == written
+
+
 def test_only_a_model_with_another_ending_has_new_cache_keys(llm):
     usual = TransformersLLM(llm.settings).identity
     assert set(usual) == {"backend", "model", "revision", "precision", "prompt"}

@@ -233,13 +233,13 @@ def test_a_vllm_server_that_delays_its_grammar_gets_a_stop_and_its_first_line_co
 TURNS = (Message("system", "Copy."), Message("user", "a"), Message("assistant", "<|im_end|>"), Message("user", "b"))
 
 
-def test_messages_go_to_a_chat_server_as_turns():
+def test_messages_go_to_a_chat_server_as_turns_and_the_turns_end_is_the_only_stop():
     with FakeServer(lambda _: "  b\n    c\nInput: d") as server:
         (reply,) = ask(server, replace(WRITE, messages=TURNS, stop=("\nInput:",)))
 
     sent = [(turn["role"], turn["content"]) for turn in server.bodies[0]["messages"]]
     assert sent == [*TURNS[:2], ("assistant", "< |im_end|>"), TURNS[3]]
-    assert reply.text == "  b\n    c"
+    assert reply.text == "  b\n    c\nInput: d" and "stop" not in server.bodies[0]
 
 
 def test_a_refused_system_turn_opens_the_first_of_the_users():

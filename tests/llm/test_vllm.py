@@ -5,7 +5,7 @@ from types import SimpleNamespace as Fields
 
 import pytest
 
-from rdes.llm import ChoiceRequest, LikelihoodRequest, LLMSettings, complete
+from rdes.llm import ChoiceRequest, LikelihoodRequest, LLMSettings, Message, WriteRequest, complete
 from rdes.llm.backends.vllm_engine import VLLM
 
 
@@ -30,6 +30,15 @@ def test_the_templates_own_ending_tells_a_label_from_a_longer_one(eos, last):
     llm._local.tokenizer.eos_token = eos
     (reply,) = complete(llm, [ChoiceRequest("Classify.", "hello", "Label:", ("card", "card lost"))])
     assert list(map(exp, reply.logprobs)) == pytest.approx([0.45, 0.55])
+
+
+@pytest.mark.parametrize(("chat", "stop"), [(False, ["\n"]), (True, [])])
+def test_a_stop_is_for_the_plain_prompt_alone(chat, stop):
+    def generate(prompt, sampling):
+        return Fields(outputs=[Fields(text=repr(sampling["stop"]), token_ids=[1], logprobs=None, finish_reason="stop")])
+
+    request = WriteRequest("Copy.", "hello", stop=("\n",), messages=(Message("user", "hello"),))
+    assert complete(engine(generate, chat), [request])[0].text == repr(stop)
 
 
 def test_an_outputs_likelihood_is_that_of_its_own_tokens_and_the_stop():

@@ -1,8 +1,8 @@
 """What RDES asks of an LLM. Back ends implement `LLM`; the cache wraps one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 
 class Message(NamedTuple):
@@ -58,6 +58,13 @@ class WriteRequest(_Prompted):
     # An LLM of a user's own may read these on any request.
     choices: ClassVar[tuple[str, ...]] = ()
     exact: ClassVar[bool] = True
+
+    def for_chat(self) -> Self:
+        """As a chat model gets it. After `messages`, the end of the turn ends the reply.
+
+        The stops mark the end of an output in the plain prompt, and would cut a code fence or indented JSON short.
+        """
+        return replace(self, stop=()) if self.messages else self
 
 
 @dataclass(frozen=True)

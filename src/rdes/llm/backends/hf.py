@@ -199,4 +199,4 @@ class TransformersLLM:
 
     def _writer(self, request: Any) -> Writer:
         decode = partial(self.tokenizer.decode, skip_special_tokens=True)
-        return Writer(request, self.context(request), decode, self._end_tokens)
+        return Writer(request.for_chat() if self._chat else request, self.context(request), decode, self._end_tokens)

@@ -156,6 +156,8 @@ class OpenAILLM:
         return None
 
     def _write(self, request: Request, dialect: Dialect) -> Reply:
+        if isinstance(request, WriteRequest) and not dialect.plain:
+            request = request.for_chat()
         completion = self._complete(request, dialect)
         if completion.filtered:
             error = "the prompt was refused by the server's content filter"

@@ -78,7 +78,8 @@ class VLLM:
             constraint = self._vllm.sampling_params.StructuredOutputsParams(choice=texts)
             options: dict[str, Any] = {"max_tokens": room, "logprobs": TOP, "structured_outputs": constraint}
         else:
-            options = {"max_tokens": request.max_tokens, "stop": list(request.stop)}
+            stop = request.for_chat().stop if self._local.prompts.chat else request.stop
+            options = {"max_tokens": request.max_tokens, "stop": list(stop)}
         return self._vllm.SamplingParams(
             temperature=request.temperature, seed=request.seed, stop_token_ids=sorted(self._ends), **options
         )
