@@ -1,13 +1,35 @@
+import os
+import shutil
+from pathlib import Path
+
 import pytest
+
+SERVED = ("test_llm_contract", "test_generator_backends")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a slow fixture go to one worker: those of a file, and all that need a finished pipeline."""
+    """Tests that share a slow fixture go to one worker: those of a file, of llama-server, or of the pipeline."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("pipeline" if "finished" in item.fixturenames else item.path.stem))
+        group = "served" if item.path.stem in SERVED else item.path.stem
+        item.add_marker(pytest.mark.xdist_group("pipeline" if "finished" in item.fixturenames else group))
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RDES_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def llama_url(tmp_path_factory):
+    """A real llama-server with the small model, named "smol", and two slots of 512 tokens."""
+    from benchmarks.gguf_export import export
+    from benchmarks.llama_server import llama_server
+
+    program = shutil.which("llama-server") or shutil.which(Path(__file__).parents[1] / ".venv/llama/bin/llama-server")
+    if not program:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("run .ci/install-llama-server first")
+    weights = export("HuggingFaceTB/SmolLM2-135M-Instruct", tmp_path_factory.mktemp("llama") / "smol.gguf")
+    with llama_server(program, weights, "-c 1024 -np 2 -t 1") as url:
+        yield url
+    weights.unlink()

@@ -1,18 +1,14 @@
 """What every back end promises, on a real model."""
 
 import os
-import shutil
 import signal
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from rdes.estimators.methods import METHODS
 from scipy.special import softmax
 
-from benchmarks.gguf_export import export
-from benchmarks.llama_server import llama_server
 from rdes.classify.index import build_label_index
 from rdes.errors import LLMError
 from rdes.estimators.model import Model
@@ -67,14 +63,8 @@ def replicas():
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    program = shutil.which("llama-server") or shutil.which(Path(__file__).parents[2] / ".venv/llama/bin/llama-server")
-    if not program:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("run .ci/install-llama-server first")
-    weights = export(MODEL, tmp_path_factory.mktemp("llama") / "smol.gguf")
-    with llama_server(program, weights, f"-c {2 * LOCAL['context_length']} -np 2 -t 1") as url:
-        yield backend(LLMSettings(spec="openai:smol", base_url=url, timeout=600, **LOCAL))
-    weights.unlink()
+def served(llama_url):
+    return backend(LLMSettings(spec="openai:smol", base_url=llama_url, timeout=600, **LOCAL))
 
 
 @pytest.fixture(scope="module")
