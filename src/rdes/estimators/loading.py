@@ -6,6 +6,7 @@ from pathlib import Path
 from rdes.estimators.base import LLMChoice
 from rdes.estimators.classifier import RDESClassifier
 from rdes.estimators.generator import RDESGenerator
+from rdes.estimators.model import Model
 from rdes.estimators.storage import load_model
 
 AnyEstimator = RDESClassifier | RDESGenerator
@@ -15,5 +16,9 @@ def load_estimator(
     path: str | PathLike[str], llm: LLMChoice | None = None, base_url: str | None = None
 ) -> AnyEstimator:
     """The classifier or generator in a folder. The arguments are those of their `load`."""
-    model = load_model(Path(path))
+    return estimator_around(load_model(Path(path)), llm, base_url)
+
+
+def estimator_around(model: Model, llm: LLMChoice | None = None, base_url: str | None = None) -> AnyEstimator:
+    """The classifier or generator for a fitted `Model`, by its task."""
     return (RDESClassifier if model.settings.task == "classify" else RDESGenerator).from_model(model, llm, base_url)
