@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rdes.estimators.methods import METHODS
 from scipy.special import softmax
 
 from rdes.classify.index import build_label_index
 from rdes.errors import LLMError
-from rdes.estimators.model import Model
+from rdes.estimators.presets import untrained_model
 from rdes.examples import Pool
 from rdes.llm import (
     LLM,
@@ -26,6 +25,7 @@ from rdes.llm import (
 )
 from rdes.llm.backends.replicas import CHUNK
 from rdes.llm.connect import backend
+from rdes.paper.methods import METHODS
 from rdes.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated$")  # the client says so of the completions API
@@ -164,9 +164,11 @@ def test_every_method_answers(llm):
     settings = {"encoder": None, "k": 2, "reasoning": {"max_tokens": 4}}
     pool, cached = Pool.of(list(SHOWN.values()), list(SHOWN), fold_case=True), CachedLLM(llm)
     for name, method in METHODS.items():
+        if "classify" not in method.tasks:
+            continue
         chosen = Settings.parse(settings | {"preset": method.preset})
-        model = Model(chosen, build_label_index(pool, chosen)[0], None, llm.context_length)
-        (answer,) = method.answer(model, ["my card"], Meter(cached))
+        model = untrained_model(chosen, build_label_index(pool, chosen)[0], llm.context_length, None)
+        (answer,) = method.vary(model).answer(["my card"], Meter(cached))
         assert answer.status == ("prior" if name == "no-llm" else "llm"), name
         assert answer.probabilities.sum() == pytest.approx(1)
 
