@@ -54,13 +54,14 @@ def test_a_model_that_lost_its_header_can_be_fitted_again(folder):
     assert (folder / HEADER).exists()
 
 
-def test_settings_that_were_saved_before_their_limits_open(folder):
+def test_settings_that_were_saved_before_their_limits_open(tmp_path):
     def without_limits(header):
         header["settings"]["reasoning"]["temperature"] = header["settings"]["training"]["ppo"]["learning_rate"] = 3
-        del header["sha256"]
 
+    folder = shutil.copytree(Path(__file__).parent / "stored/format-1/paper-ppo", tmp_path / "model")
     edit(folder / HEADER, without_limits)
-    assert RDESClassifier.load(folder, llm=ScriptedLLM(majority)).predict(["red apple"]) == ["a"]
+    settings = RDESClassifier.load(folder, llm=ScriptedLLM(majority)).model_.settings
+    assert (settings.reasoning.temperature, settings.training.ppo.learning_rate) == (2, 1)
 
 
 def test_two_savers_and_a_reader_do_not_trouble_each_other(folder):

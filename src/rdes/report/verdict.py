@@ -87,10 +87,10 @@ class Evaluation:
 
     def _about_skipped(self, llm: LLMSettings | None) -> str:
         usage, most_calls = sum(self.skipped.values(), Usage()), len(self.skipped) * len(self.own.rows)
-        destination = f" and send the texts to {llm.host}" if llm and llm.remote else ""
+        destination = f" The texts would go to {llm.host}." if llm and llm.remote else ""
         return (
             f"This model never asks the LLM, so no text was sent to it. To run {' and '.join(self.skipped)} too, "
-            f"add --budget {most_calls}. That would take about {spent(usage, llm)}{destination}."
+            f"add --budget {most_calls}. That would take about {spent(usage, llm)}.{destination}"
         )
 
     def _better_controls(self) -> Iterator[str]:
