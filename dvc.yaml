@@ -1,5 +1,5 @@
-# DVC does not follow imports, so every stage depends on the two folders of code. After an edit there, the stages run
-# again, and the reply cache answers whatever the LLM was asked before.
+# DVC does not follow imports, so each stage lists its data, and then the code that it imports, by folder. `check` and
+# `report` take seconds, and simply list all code. A stage that runs again asks the LLM nothing that is in the cache.
 
 stages:
   check:
@@ -23,10 +23,13 @@ stages:
       cmd: python -m tasks.ingest ${key}
       params:
         - datasets.${key}
-      deps:
-        - ${item.source}
-        - tasks
-        - src/rdes
+      deps: [
+        "${item.source}",
+        tasks/ingest.py, tasks/common,
+        src/rdes/io, src/rdes/kinds, src/rdes/llm, src/rdes/paper, src/rdes/prompts,
+        src/rdes/__init__.py, src/rdes/batching.py, src/rdes/boilerplate.py, src/rdes/duplicates.py, src/rdes/errors.py,
+        src/rdes/examples.py, src/rdes/hardware.py, src/rdes/limits.py, src/rdes/settings.py, src/rdes/validation.py,
+      ]
       outs:
         - data/splits/${key}
 
@@ -36,12 +39,15 @@ stages:
       cmd: python -m tasks.features ${key}
       params:
         - features
-      deps:
-        - data/checked.json
-        - data/splits/${key}/pool.parquet
-        - data/splits/${key}/wording.json
-        - tasks
-        - src/rdes
+      deps: [
+        data/checked.json, "data/splits/${key}/pool.parquet", "data/splits/${key}/settings.json",
+        tasks/features.py, tasks/common,
+        src/rdes/classify, src/rdes/estimators, src/rdes/generate, src/rdes/io, src/rdes/kinds, src/rdes/llm,
+        src/rdes/prompts, src/rdes/retrieval, src/rdes/rl, src/rdes/selectors,
+        src/rdes/__init__.py, src/rdes/batching.py, src/rdes/boilerplate.py, src/rdes/duplicates.py, src/rdes/errors.py,
+        src/rdes/examples.py, src/rdes/hardware.py, src/rdes/limits.py, src/rdes/progress.py, src/rdes/settings.py,
+        src/rdes/validation.py,
+      ]
       outs:
         - data/features/${key}
 
@@ -54,12 +60,17 @@ stages:
       - llms.${item.llm}
       - features
       - train
-    deps:
-      - data/splits/${item.dataset}/wording.json
-      - data/splits/${item.dataset}/most_calls.json
-      - data/features/${item.dataset}
-      - tasks
-      - src/rdes
+    deps: [
+      "data/splits/${item.dataset}/settings.json", "data/splits/${item.dataset}/most_calls.json",
+      "data/features/${item.dataset}",
+      tasks/train.py, tasks/common,
+      src/rdes/classify, src/rdes/estimators, src/rdes/generate, src/rdes/io, src/rdes/kinds, src/rdes/llm,
+      src/rdes/prompts, src/rdes/retrieval, src/rdes/rl, src/rdes/selectors, src/rdes/paper,
+      src/rdes/integrations/mlflow_tracking.py,
+      src/rdes/__init__.py, src/rdes/batching.py, src/rdes/boilerplate.py, src/rdes/duplicates.py, src/rdes/errors.py,
+      src/rdes/examples.py, src/rdes/hardware.py, src/rdes/limits.py, src/rdes/progress.py, src/rdes/settings.py,
+      src/rdes/validation.py,
+    ]
     outs:
       - models/${item.dataset}/${item.llm}
 
@@ -73,12 +84,16 @@ stages:
       - features
       - train.max_text_tokens
       - evaluate
-    deps:
-      - data/splits/${item.dataset}
-      - data/features/${item.dataset}
-      - models/${item.dataset}/${item.llm}
-      - tasks
-      - src/rdes
+    deps: [
+      "data/splits/${item.dataset}", "data/features/${item.dataset}", "models/${item.dataset}/${item.llm}",
+      tasks/evaluate.py, tasks/common,
+      src/rdes/classify, src/rdes/estimators, src/rdes/generate, src/rdes/io, src/rdes/kinds, src/rdes/llm,
+      src/rdes/prompts, src/rdes/retrieval, src/rdes/rl, src/rdes/selectors, src/rdes/paper, src/rdes/evaluation,
+      src/rdes/integrations/mlflow_tracking.py,
+      src/rdes/__init__.py, src/rdes/batching.py, src/rdes/boilerplate.py, src/rdes/duplicates.py, src/rdes/errors.py,
+      src/rdes/examples.py, src/rdes/hardware.py, src/rdes/limits.py, src/rdes/progress.py, src/rdes/settings.py,
+      src/rdes/validation.py,
+    ]
     outs:
       - data/runs/${item.dataset}/${item.llm}
 
@@ -93,11 +108,16 @@ stages:
         - features
         - train
         - evaluate
-      deps:
-        - data/checked.json
-        - data/splits
-        - tasks
-        - src/rdes
+      deps: [
+        data/checked.json, data/splits,
+        tasks/study.py, tasks/features.py, tasks/train.py, tasks/evaluate.py, tasks/common,
+        src/rdes/classify, src/rdes/estimators, src/rdes/generate, src/rdes/io, src/rdes/kinds, src/rdes/llm,
+        src/rdes/prompts, src/rdes/retrieval, src/rdes/rl, src/rdes/selectors, src/rdes/paper, src/rdes/evaluation,
+        src/rdes/integrations/mlflow_tracking.py,
+        src/rdes/__init__.py, src/rdes/batching.py, src/rdes/boilerplate.py, src/rdes/duplicates.py, src/rdes/errors.py,
+        src/rdes/examples.py, src/rdes/hardware.py, src/rdes/limits.py, src/rdes/progress.py, src/rdes/settings.py,
+        src/rdes/validation.py,
+      ]
       outs:
         - data/runs/study.${key}
 

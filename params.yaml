@@ -26,11 +26,19 @@ datasets:
     instruction: Solve the problem.
     most_calls: 170
     most_inputs: 30
+  # top: {source: src/rdes/paper/pins/top.yaml}
+  # snips: {source: src/rdes/paper/pins/snips.yaml}
+  # geoquery: {source: src/rdes/paper/pins/geoquery.yaml}
   # tickets:
   #   source: data/tickets.xlsx
   #   text_column: message
   #   label_column: team
   #   instruction: Route the ticket to a team.
+  # queries:
+  #   source: data/queries.jsonl
+  #   task: generate
+  #   metric: exact  # or json, token-f1, number, or metrics:FUNCTION from your own metrics.py
+  #   instruction: Write the SQL query.
 
 llms:
   smollm2-360m:
@@ -74,14 +82,16 @@ train:
   budget: 1200  # LLM calls for each learner
   capped: true  # by each dataset's most_calls
   batch_episodes: 12
+  group_size: 4
+  token_price: 0.005
   validation_share: 0.25
   checkpoints: 3
   discount: 0.9
-  diversity: {high: 0.5, low: 0.0, rate: 0.02}
+  diversity: {high: 0.5, low: 0.0, rate: null}  # null: it falls over the budget
   q:
     learning_rate: 0.1
     replays: 12
-    epsilon: {high: 1.0, low: 0.05, rate: 0.015}
+    epsilon: {high: 1.0, low: 0.05, rate: null}
   ppo:
     learning_rate: 0.003
     hidden: 32
@@ -93,7 +103,7 @@ train:
 
 evaluate:
   methods: [zs, kp, l2m, cot, sf, fs, fsc, aes, rds, ada, top-k, rdes-b, rdes-c, rdes-ppo,
-            no-llm, top-k-hybrid, rdes-untrained, rdes]
+            no-llm, top-k-hybrid, coverage, rdes-untrained, rdes]
   splits: [test]
   n: 300  # inputs from each split; null for all
   seed: 0

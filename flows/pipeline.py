@@ -24,7 +24,7 @@ from flows import promote
 from rdes.errors import InputError, RDESError
 from rdes.io.terminal import one_line
 from rdes.settings import Count, Weight
-from tasks import command, layout, params
+from tasks.common import command, layout, params
 
 TABLE = [
     "dataset",
@@ -113,8 +113,8 @@ def pipeline() -> None:
 @task(name="promote", cache_policy=NO_CACHE)
 def offer(dataset: str, llm: str) -> State:
     """A refusal is a result, so it does not fail the flow."""
-    verdict = promote.offer(dataset, llm)
-    return Completed(name=verdict.outcome.capitalize(), message=verdict.reason)
+    judgement = promote.offer(dataset, llm)
+    return Completed(name=judgement.outcome.capitalize(), message=judgement.reason)
 
 
 def main() -> None:

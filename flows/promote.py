@@ -3,10 +3,11 @@
 from typing import Literal
 
 from rdes.errors import InputError
-from rdes.integrations.mlflow_gate import Gate, Verdict
+from rdes.integrations.mlflow_gate import Gate, Judgement
 from rdes.integrations.mlflow_registry import register
 from rdes.io.ingest import read_split
-from tasks import command, layout, params
+from tasks.common import command, layout, params
+from tasks.common.models import metric_of
 
 
 class Registry(params.Section, Gate):
@@ -18,16 +19,14 @@ def settings() -> Registry:
     return params.section(Registry, "registry")
 
 
-def offer(dataset: str, llm: str) -> Verdict:
+def offer(dataset: str, llm: str) -> Judgement:
     registry, name = settings(), f"{dataset}-{llm}"
     if not (folder := layout.model(dataset, llm, registry.learner)).exists():
         raise InputError(f'There is no {folder}. Put "{registry.learner}" in train.learners, and run `dvc repro`.')
-    if (test := read_split(layout.split(dataset, "test"))).solutions:
-        verdict = Verdict("refused", "Its answers are open, and only classifiers are served.")
-    else:
-        verdict = register(name, folder, test, registry, command.say)
-    command.say(f"{name}: {verdict.outcome}. {verdict.reason}")
-    return verdict
+    test = read_split(layout.split(dataset, "test"))
+    judgement = register(name, folder, test, registry, command.say, metric_of(dataset))
+    command.say(f"{name}: {judgement.outcome}. {judgement.reason}")
+    return judgement
 
 
 def main() -> None:

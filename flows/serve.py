@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from flows.pipeline import Schedule, pipeline
 from flows.servers import HOST, local_server
 from rdes.errors import InputError
-from tasks import command, params
+from tasks.common import command, params
 
 
 def _schedules() -> list[CronSchedule]:

@@ -5,7 +5,7 @@ import sys
 
 from flows.servers import HOST, local_server
 from rdes.integrations.mlflow_tracking import client, is_local, plain_errors, store
-from tasks import command
+from tasks.common import command
 
 VIEW = "workflowType=machine_learning"
 """Without it the UI opens on traces, of which there are none."""

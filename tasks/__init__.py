@@ -1,1 +1,1 @@
-"""The stages of `dvc.yaml`, and what they share. Each runs from the workspace's root as `python -m tasks.NAME`."""
+"""The stages of `dvc.yaml`. Each runs from the workspace's root as `python -m tasks.NAME`."""

@@ -1,16 +1,20 @@
 """Read every stage's parameters, so that a mistake in a late one is found before an early one spends anything."""
 
 from rdes.errors import InputError
-from rdes.estimators.methods import METHODS
 from rdes.io.files import write_json
-from tasks import command, evaluate, ingest, layout, params, study, train
-from tasks.features import Features
-from tasks.models import llm_settings
+from rdes.paper.methods import METHODS
+from tasks import evaluate, ingest, study, train
+from tasks.common import command, layout, params
+from tasks.common.models import Features, llm_settings
+
+
+def _check_methods(chosen: evaluate.Evaluate, dataset: str, task: str, where: str) -> None:
+    if not chosen.methods_for(task):
+        raise InputError(f'params.yaml: none of {where} can {task}, as {dataset} needs. Add one, such as "rdes".')
 
 
 def main() -> None:
-    for dataset in params.names("datasets"):
-        params.section(ingest.Dataset, "datasets", dataset)
+    tasks = {dataset: ingest.dataset_named(dataset).task for dataset in params.names("datasets")}
     chosen = params.section(evaluate.Evaluate, "evaluate")
     for llm in params.names("llms"):
         if chosen.reasoning.max_tokens > llm_settings(llm).context_length // 2:
@@ -20,8 +24,12 @@ def main() -> None:
     for method in chosen.methods:
         if (learner := METHODS[method].learner) not in learners:
             raise InputError(f'params.yaml: the method {method} needs "{learner}". Add it to train.learners.')
+    for dataset, task in tasks.items():
+        _check_methods(chosen, dataset, task, "evaluate.methods")
     for name in params.names("studies") if params.value("studies") != {} else ():
-        study.plan(name)
+        cells, studied = study.plan(name)
+        for cell in cells:
+            _check_methods(studied, cell["dataset"], tasks[cell["dataset"]], f"the methods of the study {name}")
     write_json(layout.CHECKED, True)
 
 

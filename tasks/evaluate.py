@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,21 +13,21 @@ from pydantic import AfterValidator, Field
 
 from rdes.errors import InputError, LLMError
 from rdes.estimators.estimate import describe, estimate_answers
-from rdes.estimators.methods import CURATORS, METHODS, Method, method_named
 from rdes.estimators.model import Model
 from rdes.estimators.storage import load_model
-from rdes.evaluation.run import Run, run_method, save_runs
+from rdes.evaluation.run import Run, run_model, save_runs
 from rdes.evaluation.scores import summarise
 from rdes.integrations.mlflow_tracking import track
 from rdes.io.files import read_json, write_json
 from rdes.io.ingest import read_split
 from rdes.io.labelled import LabelledTexts
 from rdes.io.splits import fingerprint
-from rdes.llm import LLM, LLMSettings, Meter, Usage, connect
+from rdes.llm import LLM, LLMSettings, Meter, connect
+from rdes.paper.methods import LEARNERS, METHODS, method_named
 from rdes.progress import ProgressBars
 from rdes.settings import Count, Reasoning
-from tasks import command, layout, params
-from tasks.models import facts, llm_settings, untrained
+from tasks.common import command, layout, params
+from tasks.common.models import facts, llm_settings, metric_of, task_of, untrained
 
 Methods = Annotated[
     list[str],
@@ -44,6 +44,9 @@ class Evaluate(params.Section):
     remote_budget: int = Field(ge=0)
     reasoning: Reasoning
 
+    def methods_for(self, task: str) -> list[str]:
+        return [name for name in self.methods if task in METHODS[name].tasks]
+
 
 def samples(dataset: str, chosen: Evaluate) -> dict[str, LabelledTexts]:
     """The inputs, by split. A larger `n` keeps those of a smaller one, whose replies are then in the cache."""
@@ -59,37 +62,36 @@ def samples(dataset: str, chosen: Evaluate) -> dict[str, LabelledTexts]:
     return found
 
 
-def models_for(chosen: Evaluate, load: Callable[[str, str | None], Model]) -> dict[str, Model]:
-    """Each method's model. `load` is called once for each preset and learner."""
+def models_for(chosen: Evaluate, task: str, load: Callable[[str, str | None], Model]) -> dict[str, Model]:
+    """The model of each method that applies to the task. `load` is called once for each preset and learner."""
 
     @cache
     def once(preset: str, learner: str | None) -> Model:
         model = load(preset, learner)
         return replace(model, settings=model.settings.model_copy(update={"reasoning": chosen.reasoning}))
 
-    return {name: once(METHODS[name].preset, METHODS[name].learner) for name in chosen.methods}
+    methods = {name: METHODS[name] for name in chosen.methods_for(task)}
+    return {name: method.vary(once(method.preset, method.learner)) for name, method in methods.items()}
 
 
-def estimate(models: dict[str, Model], inputs: dict[str, LabelledTexts], llm: LLMSettings, budget: int | None) -> None:
+def estimate(
+    models: dict[str, Model],
+    inputs: dict[str, LabelledTexts],
+    llm: LLMSettings,
+    budget: int | None,
+    stand_ins: Sequence[Model] = (),
+) -> None:
+    """`stand_ins` make calls that `models` will make only once they are trained."""
     texts = [text for examples in inputs.values() for text in examples.texts]
-    parts = [
-        estimate_answers(model, _asking(METHODS[name], model), texts, len(texts)) for name, model in models.items()
-    ]
-    total = sum(parts, Usage())
-    command.say(f"Evaluating {len(models)} methods on {len(texts):,} inputs. {describe(total, llm, budget)}")
-
-
-def _asking(method: Method, model: Model) -> list[Method]:
-    """Until a policy is trained, top-k stands in for the calls that it makes as it chooses."""
-    to_be_trained = method.asks_as_it_selects and model.policy is None
-    return [method] + [METHODS["top-k"]] * (model.settings.k - 1 if to_be_trained else 0)
+    usage = estimate_answers([*models.values(), *stand_ins], texts, len(texts))
+    command.say(f"Evaluating {len(models)} methods on {len(texts):,} inputs. {describe(usage, llm, budget)}")
 
 
 def _answered(model: Model, method: str, examples: LabelledTexts, meter: Meter, budget: int | None) -> Run:
     """A run whose scores say something about the method, and not about the budget or the server."""
     with ProgressBars() as bars:
         meter.on_calls = lambda _: bars.bar.set_postfix_str(f"{meter.usage.llm_calls:,} LLM calls")
-        run = run_method(model, method, examples, meter, bars)
+        run = run_model(method, model, examples, meter, bars)
     if meter.refused:
         raise LLMError(
             f"The budget of {budget:,} LLM calls ran out during {method}. Raise evaluate.remote_budget "
@@ -135,13 +137,15 @@ def main(dataset: str, llm: str) -> None:
     connection = connect(settings)
 
     def load(preset: str, learner: str | None) -> Model:
-        folder = learner and layout.model(dataset, llm, learner)
-        if folder and learner not in CURATORS:
-            return load_model(folder)[0]
-        model = untrained(dataset, settings, connection.context_length, preset=preset)
-        return replace(model, curated=read_json(folder / layout.CURATED)) if folder else model
+        if learner is None:
+            return untrained(dataset, settings, connection.context_length, preset=preset)
+        folder, baseline = layout.model(dataset, llm, learner), LEARNERS[learner].selector
+        if baseline is None:
+            return replace(load_model(folder), metric=metric_of(dataset))
+        selector = replace(baseline, rows=tuple(read_json(folder / layout.CURATED)))
+        return replace(load(preset, None), selector=selector)
 
-    evaluate(models_for(chosen, load), chosen, dataset, llm, connection, layout.runs(dataset, llm))
+    evaluate(models_for(chosen, task_of(dataset), load), chosen, dataset, llm, connection, layout.runs(dataset, llm))
 
 
 if __name__ == "__main__":

@@ -1,44 +1,36 @@
-"""Index the pool for each preset, and list the candidates of its held-out rows."""
+"""Index the pool for each preset, and list the candidates of a classifier's held-out rows."""
 
-from typing import Any
-
-from rdes.classify.index import HeldOut, LabelIndex, build_label_index
-from rdes.classify.storage import save_held_out, save_label_index
-from rdes.examples import Pool
-from rdes.io.files import atomic, read_json
+from rdes.classify.storage import save_held_out
+from rdes.estimators.presets import build_index, pool_for
+from rdes.estimators.storage import save_task_index
+from rdes.io.files import atomic
 from rdes.io.ingest import read_split
+from rdes.kinds.generate import tidy_output
 from rdes.progress import ProgressBars
-from rdes.settings import K, Seed, Settings
-from tasks import command, layout, params
+from rdes.retrieval.candidates import HeldOut
+from rdes.selectors.base import TaskIndex
+from rdes.settings import Settings
+from tasks.common import command, layout
+from tasks.common.models import index_settings
 
 PRESETS = ("paper", "default")
 
 
-class Features(params.Section):
-    k: K
-    seed: Seed
-    encoder: str | None
-
-
-def settings_for(dataset: str, **more: Any) -> Settings:
-    """The settings that the dataset's features are built with, and `more`."""
-    features = params.section(Features, "features")
-    return Settings.parse(features.model_dump() | read_json(layout.wording(dataset)) | more)
-
-
-def indexed(dataset: str, settings: Settings) -> tuple[LabelIndex, HeldOut | None]:
+def indexed(dataset: str, settings: Settings) -> tuple[TaskIndex, HeldOut | None]:
     examples = read_split(layout.split(dataset, "pool"))
+    outputs = examples.labels if settings.task == "classify" else list(map(tidy_output, examples.labels))
     command.say(f"Indexing for the {settings.preset} preset")
     with ProgressBars() as bars:
-        return build_label_index(Pool.of(examples.texts, examples.labels, fold_case=True), settings, bars)
+        return build_index(pool_for(settings, examples.texts, outputs), settings, bars)
 
 
 def main(dataset: str) -> None:
     for preset in PRESETS:
-        index, held_out = indexed(dataset, settings_for(dataset, preset=preset))
+        # Without a budget a generator lists no held-out rows. Their candidates are large, so training lists them.
+        index, held_out = indexed(dataset, index_settings(dataset, preset=preset, training={"budget": 0}))
         with atomic(layout.features(dataset, preset)) as draft:
             draft.mkdir()
-            save_label_index(index, draft)
+            save_task_index(index, draft)
             save_held_out(held_out, draft)
 
 

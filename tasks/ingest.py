@@ -1,22 +1,33 @@
-"""Turn a benchmark or a user's file into Parquet splits and an audit."""
+"""Turn a benchmark or a user's file into Parquet splits, an audit, and the settings that go with them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from rdes.errors import InputError
 from rdes.io.files import write_json
-from rdes.io.ingest import audit, is_pin, load_splits, write_split
+from rdes.io.ingest import audit, split_file, with_first_per_label, write_split
+from rdes.io.labelled import LabelledTexts
 from rdes.kinds.label_checks import check_labels
+from rdes.kinds.metrics import default_metric, metric_for
+from rdes.paper.benchmarks import load_benchmark, read_pin
+from rdes.prompts.layouts import Templates
 from rdes.settings import DEFAULTS, Count
-from tasks import command, layout, params
+from tasks.common import command, layout, params
 
-WORDING = {"instruction", "descriptions", "trust_labels"}
+READING = {"text_column", "label_column", "sheet", "encoding", "task", "test_share"}
+ONLY_FOR = {
+    "classify": ("descriptions", "trust_labels"),
+    "generate": ("metric", "template", "example_template", "max_prompt_tokens"),
+}
+SETTINGS = {"task", "instruction", *ONLY_FOR["classify"], *ONLY_FOR["generate"]}
 LIMITS = {"most_calls", "most_inputs"}
 
 
 class Dataset(params.Section):
     source: Path
+    task: Literal["classify", "generate"] = DEFAULTS.task
     text_column: str | list[str] | None = None
     label_column: str | None = None
     sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
@@ -26,27 +37,79 @@ class Dataset(params.Section):
     per_label: Count | None = None
     most_calls: Count | None = None
     most_inputs: Count | None = None
-    instruction: str = DEFAULTS.instruction
+    instruction: str | None = None
     descriptions: dict[str, str] = DEFAULTS.descriptions
+    metric: str | None = None
+    template: str | None = None
+    example_template: str | None = None
+    max_prompt_tokens: Count | None = None
+
+    @property
+    def is_benchmark(self) -> bool:
+        """Whether the source pins a benchmark, rather than holding a user's rows."""
+        return self.source.suffix.lower() in (".yaml", ".yml")
+
+
+def dataset_named(name: str) -> Dataset:
+    """The entry of `datasets`, checked, and with what its pin supplies."""
+    dataset = params.section(Dataset, "datasets", name)
+    try:
+        dataset = _with_pin(dataset) if dataset.is_benchmark else dataset
+        _check(dataset)
+    except InputError as error:
+        raise InputError(f"params.yaml, under datasets.{name}: {error}") from None
+    return dataset
+
+
+def _with_pin(dataset: Dataset) -> Dataset:
+    """What `params.yaml` says wins."""
+    pin = read_pin(dataset.source)
+    task = dataset.task if "task" in dataset.model_fields_set else pin.task
+    metric = dataset.metric or (pin.metric if task == pin.task else None)
+    return dataset.model_copy(update={"task": task, "metric": metric})
+
+
+def _check(dataset: Dataset) -> None:
+    for task, names in ONLY_FOR.items():
+        if task != dataset.task and (given := [name for name in names if getattr(dataset, name)]):
+            raise InputError(f'"{given[0]}" is for the task {task}. Take it out, or set "task: {task}".')
+    if dataset.metric:
+        metric_for(dataset.metric)
+    if dataset.template is not None or dataset.example_template is not None:
+        Templates.of(dataset.template, dataset.example_template)
+
+
+def _splits(dataset: Dataset) -> dict[str, LabelledTexts]:
+    if dataset.is_benchmark:
+        splits = load_benchmark(dataset.source)
+    else:
+        splits = split_file(dataset.source, **dataset.model_dump(include=READING))
+    return with_first_per_label(splits, dataset.per_label) if dataset.per_label else splits
 
 
 def main(dataset: str) -> None:
-    chosen = params.section(Dataset, "datasets", dataset)
-    splits = load_splits(**chosen.model_dump(exclude=WORDING | LIMITS))
-    pool, columns = splits["pool"], {}
-    if not is_pin(chosen.source):
+    chosen = dataset_named(dataset)
+    splits, settings = _splits(chosen), chosen.model_dump(include=SETTINGS)
+    pool = splits["pool"]
+    if not chosen.is_benchmark:
         command.say(f"{dataset}: {pool.columns}.")
+        settings |= {"text_columns": pool.columns.texts, "label_column": pool.columns.label}
+    if chosen.task == "generate":
+        settings["metric"] = chosen.metric or default_metric(pool.labels)
+        # A benchmark's figures must not come from a starting policy that was trained on it.
+        settings["start_without"] = chosen.source.stem if chosen.is_benchmark else None
+    elif not chosen.is_benchmark:
         check_labels(pool.texts, pool.labels, trusted=chosen.trust_labels)
-        columns = {"text_columns": pool.columns.texts, "label_column": pool.columns.label}
     for name, examples in splits.items():
         write_split(examples, layout.split(dataset, name))
-    write_json(layout.audit(dataset), audit(splits))
+    write_json(layout.audit(dataset), audit(splits, chosen.task))
     # Later stages read these from here, so that they do not depend on how the rows were chosen.
-    write_json(layout.wording(dataset), chosen.model_dump(include=WORDING) | columns)
+    write_json(layout.settings(dataset), settings)
     for name in LIMITS:
         write_json(layout.limit(dataset, name), getattr(chosen, name))
     sizes = ", ".join(f"{len(examples):,} {name} rows" for name, examples in splits.items())
-    command.say(f"{dataset}: {sizes}; {pool.skipped:,} left out for want of a text or a label.")
+    missing = "a label" if chosen.task == "classify" else "an output"
+    command.say(f"{dataset}: {sizes}; {pool.skipped:,} left out for want of a text or {missing}.")
 
 
 if __name__ == "__main__":

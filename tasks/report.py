@@ -1,29 +1,37 @@
 """Gather every evaluation into tables, curves and one HTML page."""
 
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from rdes.evaluation.experiment import Conditions, Experiment, Training
+from rdes.estimators.model import TrainingRecord
+from rdes.evaluation.experiment import Conditions, Experiment
 from rdes.evaluation.run import load_runs
 from rdes.integrations.mlflow_tracking import track
+from rdes.io.commits import current_commit, has_changes
 from rdes.io.files import read_json
-from rdes.llm import LLMSettings
+from rdes.llm import LLMSettings, Usage
 from rdes.report.report import write_report
-from tasks import command, layout, params
+from tasks.common import command, layout, params
 
 FILES = ("report.html", "report.md", "tables.tex", "results.csv", "curves.csv", "metrics.json")
+CODE = ("src", "tasks", "metrics.py", "dvc.yaml", "params.yaml")
 
 
 def _by_split(
     folder: Path, study: str | None, *, seed: int, training: dict[str, Any], **conditions: Any
 ) -> Iterator[Experiment]:
     settings, revision = params.section(LLMSettings, "llms", conditions["llm"]), read_json(folder / layout.REVISION)
-    trained = {name: Training(**record) for name, record in training.items()}
+    trained = {
+        name: TrainingRecord(usage=Usage(record["calls"]), curve=record["curve"], notes=tuple(record["notes"]))
+        for name, record in training.items()
+    }
+    metric = read_json(layout.settings(conditions["dataset"]))["metric"]
     for split in params.value("evaluate", "splits"):
         if (folder / split).exists():
-            runs = load_runs(folder / split)
-            yield Experiment(Conditions(split=split, **conditions), seed, settings, runs, trained, revision, study)
+            own, runs = Conditions(split=split, **conditions), load_runs(folder / split)
+            yield Experiment(own, seed, settings, runs, trained, revision, study, metric)
 
 
 def experiments() -> Iterator[Experiment]:
@@ -36,9 +44,17 @@ def experiments() -> Iterator[Experiment]:
             yield from _by_split(folder, study, **read_json(folder / layout.CELL))
 
 
+def _origin() -> str | None:
+    """A workspace's commit holds the pipeline but only links to the library, so the library's release is named too."""
+    if not (commit := current_commit()):
+        return None
+    changes = ", with changes that were not committed" if has_changes(*CODE) else ""
+    return f"Made by the code of commit {commit[:7]} and RDES {metadata.version('rdes')}{changes}."
+
+
 def main() -> None:
     audits = {dataset: read_json(layout.audit(dataset)) for dataset in params.names("datasets")}
-    write_report(list(experiments()), audits, layout.REPORTS)
+    write_report(list(experiments()), audits, layout.REPORTS, _origin())
     scope = {"datasets": ", ".join(audits), "llms": ", ".join(params.names("llms"))}
     with track("report", " · ".join(scope.values()), scope) as run:
         for name in FILES:

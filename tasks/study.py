@@ -10,13 +10,15 @@ from typing import Any
 from pydantic import Field
 
 from rdes.errors import InputError
-from rdes.estimators.methods import LEARNERS, METHODS
 from rdes.estimators.model import Model
+from rdes.estimators.presets import untrained_model
 from rdes.io.files import atomic, write_json
 from rdes.llm import LLM, connect
+from rdes.paper.methods import LEARNERS, METHODS
 from rdes.settings import K, Seed
-from tasks import command, evaluate, features, layout, params, train
-from tasks.models import facts, llm_settings, model_settings
+from tasks import evaluate, features, train
+from tasks.common import command, layout, params
+from tasks.common.models import Features, facts, llm_settings, metric_of, model_settings, task_of
 
 NO_DIVERSITY = {"high": 0, "low": 0, "rate": 0}
 
@@ -40,7 +42,7 @@ def _known(mapping: str, names: list[str] | None) -> list[str]:
 
 
 def cells(study: Study) -> Iterator[dict[str, Any]]:
-    usual = params.section(features.Features, "features")
+    usual = params.section(Features, "features")
     datasets, llms = _known("datasets", study.datasets), _known("llms", study.llms)
     _known("llms", [study.trained_with] if study.trained_with else None)
     for dataset, llm, k, seed in product(datasets, llms, study.k or [usual.k], study.seeds or [usual.seed]):
@@ -59,8 +61,9 @@ def _run(cell: dict[str, Any], chosen: evaluate.Evaluate, folder: Path, llms: di
 
     def load(preset: str, learner: str | None) -> Model:
         index, held_out = indexed(preset)
-        settings = model_settings(dataset, **(LEARNERS[learner] if learner else {"preset": preset}), **varied)
-        model = Model(settings, index, llm_settings(teacher), llms[teacher].context_length)
+        settings = model_settings(dataset, **(LEARNERS[learner].settings if learner else {"preset": preset}), **varied)
+        model = untrained_model(settings, index, llms[teacher].context_length, llm_settings(teacher))
+        model = replace(model, metric=metric_of(dataset))
         if learner:
             if llm_settings(teacher).remote:
                 train.estimate({learner: model}, llm_settings(teacher))
@@ -68,7 +71,8 @@ def _run(cell: dict[str, Any], chosen: evaluate.Evaluate, folder: Path, llms: di
             trained[learner] = train.record(model)
         return replace(model, context_length=llms[llm].context_length)
 
-    evaluate.evaluate(evaluate.models_for(chosen, load), chosen, dataset, llm, llms[llm], folder, **tags)
+    models = evaluate.models_for(chosen, task_of(dataset), load)
+    evaluate.evaluate(models, chosen, dataset, llm, llms[llm], folder, **tags)
     write_json(folder / layout.CELL, cell | {"training": trained})
 
 

@@ -1,27 +1,28 @@
 """Train each learner against one LLM, on one dataset."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from rdes.classify.index import HeldOut
 from rdes.classify.storage import load_held_out
 from rdes.estimators.estimate import describe, estimate_training
-from rdes.estimators.fitting import fit_baseline, fit_model
-from rdes.estimators.methods import CURATORS, LEARNERS
+from rdes.estimators.fitting import fit_model
 from rdes.estimators.model import Model
 from rdes.estimators.storage import save_model
+from rdes.generate.index import OutputIndex
 from rdes.integrations.mlflow_tracking import Tracked, track
 from rdes.io.files import read_json, write_json
 from rdes.llm import LLM, LLMSettings, connect
+from rdes.paper.methods import LEARNERS, METHODS
 from rdes.progress import ProgressBars
+from rdes.retrieval.candidates import HeldOut
 from rdes.retrieval.storage import write_arrays
 from rdes.settings import Training
-from tasks import command, layout, params
-from tasks.models import facts, llm_settings, untrained
+from tasks.common import command, layout, params
+from tasks.common.models import facts, llm_settings, task_of, untrained
 
 
 class Train(params.Section, Training):
@@ -62,14 +63,18 @@ def training_for(dataset: str) -> dict[str, Any]:
 
 
 def learners(dataset: str, llm: LLMSettings, context_length: int) -> dict[str, Model]:
-    """Each learner's model before training."""
-    training, names = training_for(dataset), params.section(Train, "train").learners
-    return {name: untrained(dataset, llm, context_length, training=training, **LEARNERS[name]) for name in names}
+    """The model of each learner that applies to the dataset's task, before training."""
+    task, training = task_of(dataset), training_for(dataset)
+    applying = {method.learner for method in METHODS.values() if task in method.tasks}
+    names = [name for name in params.section(Train, "train").learners if name in applying]
+    return {
+        name: untrained(dataset, llm, context_length, training=training, **LEARNERS[name].settings) for name in names
+    }
 
 
 def estimate(models: dict[str, Model], llm: LLMSettings) -> None:
     for name, model in models.items():
-        usage = estimate_training(model.index.pool, model.settings, model.context_length)
+        usage = estimate_training(model.pool, model.settings, model.context_length)
         command.say(f"Training {name}. {describe(usage, llm, model.settings.training.budget)}")
 
 
@@ -84,13 +89,11 @@ def fit(
     """Train one learner as an MLflow run. `parameters` are the model's `facts`."""
     command.say(f"Learner {name}")
     title = f"{name} · {parameters['llm']['name']}"
+    model = replace(model, selector=LEARNERS[name].selector or model.selector)
     with track(f"{parameters['dataset']}/train", title, {"learner": name} | parameters) as run:
         with Recorder(run, checkpoints) as recorder:
-            if name in CURATORS:
-                fitted = fit_baseline(model, CURATORS[name], connection, recorder)
-            else:
-                fitted = fit_model(model, held_out, connection, recorder)
-        run.metrics(asdict(fitted.usage))
+            fitted = fit_model(model, held_out, connection, recorder)
+        run.metrics(asdict(fitted.training.usage))
         run.note(" ".join(fitted.notes))
     for note in fitted.notes:
         command.say(f"{name}: {note}")
@@ -99,7 +102,13 @@ def fit(
 
 def record(model: Model) -> dict[str, Any]:
     """What the report says of a training."""
-    return {"calls": model.usage.llm_calls, "curve": model.curve, "notes": model.notes}
+    return {"calls": model.training.usage.llm_calls, "curve": model.training.curve, "notes": model.notes}
+
+
+def _held_out(dataset: str, model: Model) -> HeldOut | None:
+    if isinstance(model.index, OutputIndex):
+        return model.index.held_out()
+    return load_held_out(layout.features(dataset, model.settings.preset))
 
 
 def main(dataset: str, llm: str) -> None:
@@ -109,11 +118,10 @@ def main(dataset: str, llm: str) -> None:
     if settings.remote:
         estimate(models, settings)
     for name, model in models.items():
-        held_out = load_held_out(layout.features(dataset, model.settings.preset))
         checkpoints, folder = layout.checkpoints(dataset, llm, name), layout.model(dataset, llm, name)
-        fitted = fit(name, model, held_out, connection, facts(model, dataset, llm), checkpoints)
-        if name in CURATORS:
-            write_json(folder / layout.CURATED, fitted.curated)
+        fitted = fit(name, model, _held_out(dataset, model), connection, facts(model, dataset, llm), checkpoints)
+        if LEARNERS[name].selector:
+            write_json(folder / layout.CURATED, fitted.selector.rows)
         else:
             save_model(fitted, folder)
         records[name] = record(fitted)

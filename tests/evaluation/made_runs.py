@@ -69,9 +69,15 @@ def generated(method="rdes", scores=(1,), usage=None, **columns):
     return replace(run, rows=run.rows.assign(correct=[float(score) for score in scores]), task="generate")
 
 
-def experiment(right, n=100, seed=0, training=None, study=None, **conditions):
+def experiment(right, n=100, seed=0, training=None, study=None, metric=None, **conditions):
     """`right` says, by method, how many of the first inputs it gets right."""
     runs = [made(method, "1" * count + "0" * (n - count)) for method, count in right.items()]
     return Experiment(
-        Conditions("bank", "test", "small", 5)._replace(**conditions), seed, LLM, runs, training or {}, study=study
+        Conditions("bank", "test", "small", 5)._replace(**conditions),
+        seed,
+        LLM,
+        runs,
+        training or {},
+        study=study,
+        metric=metric,
     )

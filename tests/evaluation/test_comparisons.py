@@ -27,6 +27,14 @@ def test_other_comparisons_do_not_weaken_a_planned_one():
     assert lead(experiment({"top-k": 50, "rdes-b": 56, "zs": 1, "kp": 2, "no-llm": 3}), study).beyond_noise
 
 
+def test_generation_plans_the_comparisons_of_rdes_with_its_three_controls():
+    right = {"top-k": 50, "fs": 50, "top-k-hybrid": 50, "coverage": 50, "rdes-untrained": 50, "no-llm": 50, "rdes": 60}
+    findings = compare([one := experiment(right, metric="exact")])
+    for rival in ("top-k-hybrid", "coverage", "rdes-untrained"):
+        assert findings[one.conditions, "rdes", rival].p_value == pytest.approx(3 * 2 / 2**10)
+    assert findings[one.conditions, "rdes", "top-k"].p_value > 3 * 2 / 2**10
+
+
 def test_a_pair_is_tested_once_whichever_way_round():
     both = compare([one := experiment({"top-k": 56, "fs": 50, "zs": 50, "kp": 50})])
     assert both[one.conditions, "top-k", "fs"].p_value == both[one.conditions, "fs", "top-k"].p_value == 2 / 2**6

@@ -9,15 +9,20 @@ from xml.etree import ElementTree
 import pytest
 from made_runs import POOL, TEST, experiment, made
 
-from rdes.evaluation.experiment import Training
+from rdes.estimators.model import TrainingRecord
 from rdes.io.ingest import audit
+from rdes.llm import Usage
 from rdes.report.report import write_report
 
 CURVE = [
+    {"episode": 0, "validation_reward": 0.5},
     {"episode": 12, "reward": 0.25, "accuracy_reward": 0.125, "diversity": 0.8, "lambda": 0.5},
     {"episode": 24, "reward": 0.75, "accuracy_reward": 0.5, "diversity": 0.6, "lambda": 0.4, "validation_reward": 0.7},
 ]
-TRAINING = {"rdes-b": Training(600, CURVE, ()), "rdes": Training(90, [], ["No policy was trained."])}
+TRAINING = {
+    "rdes-b": TrainingRecord(usage=Usage(600), curve=CURVE),
+    "rdes": TrainingRecord(usage=Usage(90), notes=("No policy was trained.",)),
+}
 BANK = experiment({"top-k": 60, "no-llm": 80, "rdes-c": 70, "rdes": 81}, training=TRAINING)
 SHOP = experiment({"top-k": 10, "no-llm": 10, "rdes": 11}, dataset="shop", n=20)
 
@@ -66,11 +71,28 @@ def test_a_loss_is_reported_as_plainly_as_a_win(files):
 
 def test_the_gain_is_split_into_retrieval_rl_and_the_llm(tmp_path):
     right = {"fs": 20, "top-k": 60, "rdes-b": 62, "rdes-ppo": 40, "no-llm": 70, "rdes-untrained": 85, "rdes": 86}
-    sums = experiment(right | {"fsc": 58}, dataset="sums")
-    sums = replace(sums, runs=[replace(run, rows=run.rows.assign(offered=0)) for run in sums.runs])
-    report = re.sub(r" \(\S+ to \S+\)", "", written(tmp_path, experiment(right), sums)["report.md"])
+    report = re.sub(r" \(\S+ to \S+\)", "", written(tmp_path, experiment(right))["report.md"])
     assert "| bank | small | ↑ +40.0 | +2.0 | ↓ -20.0 | +1.0 | ↑ +15.0 |" in report
-    assert "| sums | small | +2.0 | +2.0 | ↓ -20.0 | – | ↑ +15.0 |" in report
+
+
+def test_generation_has_its_own_comparisons_table_and_glossary(tmp_path):
+    right = {"top-k": 30, "no-llm": 5, "top-k-hybrid": 40, "coverage": 50, "rdes-untrained": 58, "rdes": 60}
+    files = written(tmp_path, BANK, experiment(right, dataset="sql", metric="json"))
+    report = re.sub(r" \(\S+ to \S+\)", "", files["report.md"])
+    assert "| Over the nearest | Over coverage | Over the start |" in report
+    assert "| sql | small | ↑ +20.0 | ↑ +10.0 | +2.0 |" in report
+    assert re.search(r"### Generation, test split\n\n.*coverage.*\n.*\n\| sql \| small \| 0.300 \|", report)
+    assert "Accuracy is the mean of the metric json." in report
+    assert "| no-llm | the label prior alone |" in report and "| no-llm | the nearest example's output |" in report
+    assert {(row["dataset"], row["task"], row["metric"]) for row in table(files["results.csv"])} == {
+        ("bank", "classify", ""),
+        ("sql", "generate", "json"),
+    }
+
+
+def test_the_report_names_what_made_it(tmp_path):
+    write_report([], {}, tmp_path, "Made by the code of commit abc1234.")
+    assert all("commit abc1234." in (tmp_path / name).read_text() for name in ("report.md", "report.html"))
 
 
 def test_the_best_is_bold_and_the_second_underlined_in_every_format(files):
@@ -125,6 +147,7 @@ def test_every_run_of_a_study_is_shown(tmp_path):
 def test_training_and_the_audit_are_reported(files):
     for name in ("report.md", "report.html"):
         assert "0.250 in the first quarter, 0.750 in the last" in files[name]
+        assert "from the untrained policy on: 0.500, 0.700." in files[name]
         assert "There is no reward curve. No policy was trained." in files[name]
     assert f"| Rows | {len(POOL)} | {len(TEST)} |" in files["report.md"]
 
@@ -144,6 +167,7 @@ def test_a_curve_is_listed_once_however_many_splits_there_are(tmp_path):
         written(tmp_path, BANK, replace(BANK, conditions=BANK.conditions._replace(split="challenge")))["curves.csv"]
     )
     assert [(row["learner"], row["episode"], row["reward"], row["validation_reward"]) for row in rows] == [
+        ("rdes-b", "0", "", "0.5"),
         ("rdes-b", "12", "0.25", ""),
         ("rdes-b", "24", "0.75", "0.7"),
     ]

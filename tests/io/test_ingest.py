@@ -10,7 +10,7 @@ import yaml
 from scripted import EXAMPLE
 
 from rdes.errors import InputError
-from rdes.io.ingest import audit, load_splits, read_split, write_split
+from rdes.io.ingest import audit, read_split, split_file, with_first_per_label, write_split
 from rdes.io.labelled import LabelledTexts
 from rdes.paper.benchmarks import load_benchmark, pin_path, read_pin
 
@@ -40,7 +40,7 @@ def tickets(tmp_path):
     path.write_text(
         "note,team\nunlabelled,\n" + "".join(f"ticket {chr(0x4E00 + row)},{row % 2}\n" for row in range(100))
     )
-    return partial(load_splits, path, text_column="note", label_column="team", per_label=None)
+    return partial(split_file, path, text_column="note", label_column="team")
 
 
 def test_benchmark_comes_from_the_mirror(pin):
@@ -48,7 +48,7 @@ def test_benchmark_comes_from_the_mirror(pin):
 
 
 def test_per_label_cuts_the_pool_alone(pin):
-    splits = load_splits(pin, test_share=0.2, per_label=1)
+    splits = with_first_per_label(load_benchmark(pin), 1)
     assert splits == {"pool": LabelledTexts(['a "b"', "d"], ["x", "y"]), "test": SPLITS["test"]}
 
 
@@ -137,10 +137,10 @@ def test_each_row_of_a_users_file_lands_on_one_side_with_its_label(tickets):
     assert (splits["pool"].skipped, splits["test"].skipped) == (1, 0)
 
 
-@pytest.mark.parametrize(("share", "per_label", "side"), [(0, None, "test split"), (1, None, "pool")])
-def test_empty_side_is_refused(tickets, share, per_label, side):
+@pytest.mark.parametrize(("share", "side"), [(0, "test split"), (1, "pool")])
+def test_empty_side_is_refused(tickets, share, side):
     with pytest.raises(InputError, match=f"leaves the {side} empty"):
-        tickets(test_share=share, per_label=per_label)
+        tickets(test_share=share)
 
 
 def test_audit_counts_duplicates_conflicts_and_overlap():
@@ -158,6 +158,8 @@ def test_audit_counts_duplicates_conflicts_and_overlap():
         "conflicting_texts": 1,
     }
     assert [report["test"][key] for key in ("exact_overlap", "near_overlap", "labels_not_in_pool")] == [1, 3, 1]
+    of_outputs = audit({"pool": pool, "test": test}, "generate")["test"]
+    assert (of_outputs["outputs"], of_outputs["outputs_not_in_pool"]) == (3, 1) and "label" not in str(of_outputs)
 
 
 def test_split_comes_back_and_its_bytes_repeat(tmp_path):
@@ -172,7 +174,7 @@ def test_users_file_is_read_from_its_sheet(tmp_path):
     with pd.ExcelWriter(tmp_path / "in.xlsx") as book:
         for sheet in ("Jan", "Feb"):
             pd.DataFrame({"text": EXAMPLE.texts[:30], "label": sheet}).to_excel(book, sheet_name=sheet, index=False)
-    assert set(load_splits(tmp_path / "in.xlsx", sheet="Feb", test_share=0.3, per_label=None)["pool"].labels) == {"Feb"}
+    assert set(split_file(tmp_path / "in.xlsx", sheet="Feb", test_share=0.3)["pool"].labels) == {"Feb"}
 
 
 def test_path_with_spaces_is_fetched(pin):

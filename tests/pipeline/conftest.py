@@ -1,10 +1,10 @@
 import pytest
 from fake_server import FakeServer
-from rdes.estimators.methods import LEARNERS, METHODS
 from scripted import EXAMPLE, knowing, read_prompt
-from tiny_workspace import FIRST_ROWS, LABELS, STAGES, Workspace
+from tiny_workspace import BUDGET, FIRST_ROWS, LABELS, STAGES, Workspace
 
 from rdes.cli.workspace import init_workspace
+from rdes.paper.methods import LEARNERS, METHODS
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +25,7 @@ def finished(tmp_path_factory, server):
         datasets={"tickets": {"source": "data/tickets.csv", "test_share": 0.3, "instruction": "Route the ticket."}},
         llms={"fake": {"spec": "openai:fake", "base_url": server.url}},
         features={"k": 3, "encoder": None},
-        train={"budget": 120, "batch_episodes": 6, "learners": list(LEARNERS)},
+        train={"budget": BUDGET, "batch_episodes": 6, "learners": list(LEARNERS)},
         evaluate={"n": 12, "methods": list(METHODS)},
     )
     assert made.stages_run_by("dvc repro") == STAGES

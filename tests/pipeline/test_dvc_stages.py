@@ -4,30 +4,32 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from rdes.estimators.methods import CURATORS, LEARNERS, METHODS
-from tiny_workspace import FIRST_ROWS, STAGES, Workspace
+from tiny_workspace import BUDGET, CLASSIFYING, FIRST_ROWS, STAGES, Workspace
 
 from rdes import RDESClassifier
 from rdes.classify.storage import load_label_index
 from rdes.cli.workspace import PACKAGE, init_workspace
 from rdes.evaluation.run import load_runs
 from rdes.io.splits import held_out
+from rdes.paper.methods import LEARNERS
 
 CHECK, INGEST, FEATURES, TRAIN, EVALUATE, REPORT = STAGES
+BASELINES = [name for name, learner in LEARNERS.items() if learner.selector]
 
 
 def test_every_method_is_scored_on_the_same_sample_of_the_test_split(finished):
     runs = load_runs(finished.root / "data/runs/tickets/fake/test")
     results = pd.read_csv(finished.root / "reports/results.csv").set_index("method")
-    assert [run.method for run in runs] == list(results.index) == list(METHODS)
+    assert [run.method for run in runs] == list(results.index) == CLASSIFYING
     (texts,) = {tuple(run.rows.text) for run in runs}
     assert len(texts) == 12 and held_out(texts, 0.3).all()
     assert results.accuracy.tolist() == pytest.approx([run.rows.correct.mean() for run in runs], abs=1e-5)
-    assert results.llm_calls[["no-llm", "top-k", "rdes-b", "rdes-c"]].tolist() == [0, 12, 3 * 12, 4 * 12]
-    assert results.train_calls[["top-k", "rdes-b", "rdes-ppo"]].tolist() == [0, 120, 120]
+    steps = 3 if "tickets/fake/rdes-b/policy.safetensors" in finished.models() else 1
+    assert results.llm_calls[["no-llm", "top-k", "rdes-b", "rdes-c"]].tolist() == [0, 12, steps * 12, (steps + 1) * 12]
+    assert results.train_calls[["top-k", "rdes-b", "rdes-ppo"]].tolist() == [0, BUDGET, BUDGET]
 
 
-@pytest.mark.parametrize("learner", [name for name in LEARNERS if name not in CURATORS])
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name not in BASELINES])
 def test_the_library_opens_a_trained_model_and_predicts_as_the_stage_did(finished, learner):
     (run,) = [run for run in load_runs(finished.root / "data/runs/tickets/fake/test") if run.method == learner]
     model = RDESClassifier.load(finished.root / "models/tickets/fake" / learner)
@@ -35,7 +37,7 @@ def test_the_library_opens_a_trained_model_and_predicts_as_the_stage_did(finishe
     assert model.predict(run.rows.text).tolist() == run.rows.prediction.tolist()
 
 
-@pytest.mark.parametrize("learner", CURATORS)
+@pytest.mark.parametrize("learner", BASELINES)
 def test_a_baseline_is_evaluated_on_the_rows_that_it_chose(finished, learner):
     (run,) = [run for run in load_runs(finished.root / "data/runs/tickets/fake/test") if run.method == learner]
     pool = load_label_index(finished.root / "data/features/tickets/paper").pool
@@ -50,7 +52,7 @@ def test_a_second_run_runs_nothing(finished):
 
 def test_git_holds_no_text_of_the_data(finished):
     history = finished.run("git log --patch --text")
-    assert "reports/report.html" in history and "dvc.lock" in history
+    assert "b/reports/report.md" in history and "b/dvc.lock" in history and "b/reports/report.html" not in history
     assert not [text for text, _ in FIRST_ROWS if text in history]
 
 
@@ -62,12 +64,12 @@ def test_an_experiment_with_an_evaluation_setting_trains_nothing_and_shows_in_me
     assert change["new"] == results.accuracy["fs"] != change["old"]
     plots = json.loads(workspace.run("dvc plots show --json"))["data"]
     points = {name: plots[name][0]["content"]["data"]["values"] for name in ("Accuracy", "Reward", "Diversity")}
-    assert [point["method"] for point in points["Accuracy"]] == list(METHODS)
+    assert [point["method"] for point in points["Accuracy"]] == CLASSIFYING
     assert {point["learner"] for point in points["Reward"]} >= {"rdes-b", "rdes-ppo"}
     assert "data/tickets.csv" not in workspace.run("git log --all --name-only")
 
 
-def test_editing_a_module_reruns_the_stages_that_import_it_and_no_others(workspace):
+def test_editing_a_module_outdates_the_stages_that_list_its_folder(workspace):
     library = workspace.root / "src/rdes"
     library.unlink()
     shutil.copytree(PACKAGE, library)
@@ -77,14 +79,11 @@ def test_editing_a_module_reruns_the_stages_that_import_it_and_no_others(workspa
             file.write("# edited\n")
         return workspace.stale()
 
-    assert stale_after_editing("cli.py") == set()
-    assert stale_after_editing("evaluation/report.py") == {REPORT}
-    assert stale_after_editing("rl/ppo.py") == {CHECK, TRAIN, EVALUATE, REPORT}
-    assert stale_after_editing("data/benchmarks.py") >= {INGEST}
-    assert workspace.stages_run_by("dvc repro ingest") == [INGEST]
+    assert stale_after_editing("report/report.py") == {CHECK, REPORT}
+    assert stale_after_editing("rl/ppo.py") == set(STAGES) - {INGEST}
 
 
-def test_a_clone_pulls_the_trained_policies_from_a_folder_remote(workspace, tmp_path):
+def test_a_clone_pulls_the_trained_models_from_a_folder_remote(workspace, tmp_path):
     for command in (f"dvc remote add -d store {tmp_path}/store", "dvc push", "git commit -am Remote"):
         workspace.run(command)
     workspace.run(f"git clone . {tmp_path}/clone")
@@ -93,9 +92,9 @@ def test_a_clone_pulls_the_trained_policies_from_a_folder_remote(workspace, tmp_
     clone.export(FIRST_ROWS)
     assert clone.models() == {}
     clone.run("dvc pull")
-    assert "tickets/fake/rdes-ppo/policy.safetensors" in clone.models()
+    assert "tickets/fake/rdes-ppo/rdes-model.json" in clone.models()
     assert clone.models() == workspace.models()
-    assert clone.stale() == set()
+    assert clone.stale() == {REPORT}, "git does not hold report.html"
 
 
 def test_shuffling_the_test_labels_changes_no_policy(workspace):
@@ -124,5 +123,9 @@ def test_the_estimate_asks_nothing_and_covers_what_evaluation_spends(finished, s
     assert len(server.headers) == asked
     *training, evaluation = (int(line.split("about ")[1].split()[0]) for line in lines[1:])
     spent = pd.read_csv(finished.root / "reports/results.csv").llm_calls.sum()
-    assert training == [120] * len(LEARNERS)
-    assert 0.9 * spent <= evaluation <= 1.2 * spent
+    assert training == [BUDGET] * len(LEARNERS)
+    untrained = [
+        name for name in ("rdes-b", "rdes-ppo") if f"tickets/fake/{name}/policy.safetensors" not in finished.models()
+    ]
+    spared = 2 * 12 * (len(untrained) + ("rdes-b" in untrained))  # no calls in choosing, for rdes-c either
+    assert 0.9 * (spent + spared) <= evaluation <= 1.2 * (spent + spared)

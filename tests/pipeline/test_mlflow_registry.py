@@ -3,13 +3,12 @@ from urllib.request import Request, urlopen
 
 import pytest
 from fake_server import FakeServer, error
-from tiny_workspace import FIRST_ROWS, LABELS, ROWS, Workspace, free_port, listening, wait_for
+from tiny_workspace import FIRST_ROWS, LABELS, ROWS, Workspace, free_port, listening, own_store, wait_for
 
 from rdes import RDESClassifier
 from rdes.errors import LLMError
-from rdes.integrations.mlflow_gate import Gate, Verdict, judge
+from rdes.integrations.mlflow_gate import Gate, Judgement, judge
 from rdes.integrations.mlflow_registry import HOLDS_POOL, register
-from rdes.integrations.mlflow_tracking import client, mlflow
 from rdes.io.labelled import LabelledTexts
 from rdes.io.splits import held_out
 
@@ -35,13 +34,9 @@ def fit(server):
 
 
 @pytest.fixture
-def registry(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/.rdes/mlflow.db")
-    client.cache_clear()
-    yield client()
-    client.cache_clear()
-    mlflow.set_tracking_uri(None)
+def registry(tmp_path):
+    with own_store(tmp_path) as store:
+        yield store
 
 
 def test_the_alias_follows_the_better_model_and_the_champion_is_served(registry, fit, tmp_path):
@@ -102,14 +97,14 @@ SWAP = {LABELS[0]: LABELS[1], LABELS[1]: LABELS[0]}
     ids=["cut off", "renamed", "swapped"],
 )
 def test_a_damaged_export_is_refused_with_its_reason(fit, rows, reason):
-    verdict = judge(fit(rows, budget=0), fit(budget=0), TEST, GATE, print)
-    assert verdict.outcome == "refused" and verdict.reason.startswith(reason)
+    judgement = judge(fit(rows, budget=0), fit(budget=0), TEST, GATE, print)
+    assert judgement.outcome == "refused" and judgement.reason.startswith(reason)
 
 
 def test_rows_in_either_pool_do_not_count_even_in_other_letter_case(fit):
     leaked = [(text.upper(), label) for text, label in zip(TEST.texts, TEST.labels, strict=True)]
-    verdict = judge(fit(POOL + leaked[5:25], budget=0), fit(POOL + leaked[25:], budget=0), TEST, GATE, print)
-    assert verdict == Verdict(
+    judgement = judge(fit(POOL + leaked[5:25], budget=0), fit(POOL + leaked[25:], budget=0), TEST, GATE, print)
+    assert judgement == Judgement(
         "refused", f"Only 5 of {len(TEST)} test rows are new to both models, and registry.fewest_rows is 20."
     )
 

@@ -6,10 +6,10 @@ from urllib.request import urlopen
 
 import pandas as pd
 import pytest
-from rdes.estimators.methods import LEARNERS, METHODS
-from tiny_workspace import FIRST_ROWS, Workspace, free_port, listening, wait_for
+from tiny_workspace import BUDGET, CLASSIFYING, FIRST_ROWS, Workspace, free_port, listening, wait_for
 
 from rdes.integrations.mlflow_tracking import mlflow
+from rdes.paper.methods import LEARNERS
 
 
 @pytest.fixture
@@ -27,21 +27,23 @@ def test_a_training_logs_its_origin_curves_and_checkpoints(finished, store):
     trainings = runs(store, "tickets/train")
     assert set(trainings) == {f"{learner} · fake" for learner in LEARNERS}
     q, ppo = trainings["rdes-b · fake"], trainings["rdes-ppo · fake"]
-    assert q.data.params.items() >= {"k": "3", "training.budget": "120", "llm.spec": "openai:fake"}.items()
+    assert q.data.params.items() >= {"k": "3", "training.budget": str(BUDGET), "llm.spec": "openai:fake"}.items()
     assert len(q.data.params["pool.sha256"]) == 64
     assert q.data.tags["mlflow.source.git.commit"] == finished.run("git rev-parse HEAD~").strip()
     assert q.data.metrics.keys() >= {"reward", "lambda", "epsilon", "diversity", "prompt_tokens"}
     assert ppo.data.metrics.keys() >= {"approx_kl", "entropy", "clip_fraction"}
     curve = json.loads(finished.models()["tickets/fake/training.json"])["rdes-b"]["curve"]
     logged = store.get_metric_history(q.info.run_id, "reward")
-    assert sorted((m.step, m.value) for m in logged) == [(point["episode"], point["reward"]) for point in curve]
-    assert len(store.list_artifacts(ppo.info.run_id, "checkpoints")) == 3
+    assert sorted((m.step, m.value) for m in logged) == [(point["episode"], point["reward"]) for point in curve[1:]]
+    validated = store.get_metric_history(ppo.info.run_id, "validation_reward")
+    checkpoints = [Path(artifact.path).stem for artifact in store.list_artifacts(ppo.info.run_id, "checkpoints")]
+    assert checkpoints == [f"episode-{m.step:06}" for m in validated] == ["episode-000000", "episode-000034"]
 
 
 def test_an_evaluation_logs_the_scores_of_the_report_and_the_report_is_kept(finished, store):
     results = pd.read_csv(finished.root / "reports/results.csv").set_index("method")
     evaluations = runs(store, "tickets/evaluate")
-    assert len(evaluations) == len(METHODS)
+    assert len(evaluations) == len(CLASSIFYING)
     for method, row in results.iterrows():
         metrics = evaluations[f"{method} · fake · test"].data.metrics
         assert metrics["accuracy"] == pytest.approx(row.accuracy, abs=1e-5)

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -6,19 +7,26 @@ import yaml
 from flows.pipeline import Schedule
 from flows.promote import Registry
 from rdes.errors import InputError
-from tasks import check, layout, params
+from tasks import check
+from tasks.common import layout, params
+from tasks.common.models import Features
 from tasks.evaluate import Evaluate
-from tasks.features import Features
-from tasks.ingest import Dataset
+from tasks.ingest import Dataset, dataset_named
 from tasks.train import Train
 
-SHIPPED = yaml.safe_load((Path(__file__).parents[2] / "params.yaml").read_text())
+ROOT = Path(__file__).parents[2]
+SHIPPED = yaml.safe_load((ROOT / "params.yaml").read_text())
 KINDS = {"features": Features, "train": Train, "evaluate": Evaluate, "schedule": Schedule, "registry": Registry}
+
+
+def dataset(**settings):
+    return {"datasets": {"own": {"source": "data/own.csv", **settings}}}
 
 
 @pytest.fixture
 def write(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    Path("src").symlink_to(ROOT / "src")
     return lambda values: Path("params.yaml").write_text(values if isinstance(values, str) else yaml.safe_dump(values))
 
 
@@ -57,6 +65,13 @@ def test_a_bad_setting_is_named_in_one_line(write, section, change, message):
         ({"evaluate": SHIPPED["evaluate"] | {"splits": []}}, "splits"),
         ({"evaluate": SHIPPED["evaluate"] | {"reasoning": {"max_tokens": 4000}}}, "reasoning.max_tokens"),
         ({"studies": None}, '"studies" must map'),
+        (dataset(metric="json"), '"metric" is for the task generate'),
+        (dataset(task="generate", descriptions={"a": "b"}), '"descriptions" is for the task classify'),
+        (dataset(task="generate", metric="bleu"), 'under datasets.own: There is no metric "bleu"'),
+        (dataset(task="generate", template="{input}"), "template needs {demonstrations}"),
+        (dataset(task="translate"), 'Bad setting "task"'),
+        ({"evaluate": SHIPPED["evaluate"] | {"methods": ["coverage"]}}, "none of evaluate.methods can classify"),
+        ({"studies": {"k": {"methods": ["coverage"]}}}, "none of the methods of the study k can classify"),
     ],
 )
 def test_a_mistake_in_any_stages_parameters_stops_the_first_stage(write, change, message):
@@ -67,6 +82,26 @@ def test_a_mistake_in_any_stages_parameters_stops_the_first_stage(write, change,
     write(SHIPPED)
     check.main()
     assert layout.CHECKED.exists()
+
+
+def test_the_parameters_of_an_earlier_workspace_still_pass(write):
+    train = {name: value for name, value in SHIPPED["train"].items() if name not in ("group_size", "token_price")}
+    write(SHIPPED | {"train": train | {"diversity": {"high": 0.5, "low": 0.0, "rate": 0.02}}})
+    check.main()
+    assert layout.CHECKED.exists()
+
+
+def test_the_generation_benchmarks_need_only_be_uncommented(write):
+    write(re.sub(r"# ((top|snips|geoquery): )", r"\1", (ROOT / "params.yaml").read_text()))
+    datasets = [dataset_named(name) for name in ("top", "snips", "geoquery", "gsm8k", "sst5")]
+    assert [own.task for own in datasets] == ["generate"] * 4 + ["classify"]
+    assert [own.metric and own.metric.split(":")[-1] for own in datasets] == [
+        "exact",
+        "json",
+        "geoquery_execution",
+        "number",
+        None,
+    ]
 
 
 def test_a_missing_file_section_or_source_is_named(write):

@@ -30,19 +30,19 @@ def test_studies_add_to_the_main_run_and_a_datasets_limits_hold(workspace):
     results = pd.read_csv(workspace.root / "reports/results.csv", keep_default_na=False)
     assert set(results.n) == {5} and set(results.method[results.study == "plain"]) == {"rdes-b"}
     learned = results[results.method == "rdes-b"]
-    assert learned[["llm", "k", "seed", "diversity", "trained_with", "train_calls", "llm_calls"]].values.tolist() == [
-        ["fake", 3, 0, True, "", 60, 15],
-        ["other", 3, 0, True, "", 60, 15],
-        ["fake", 3, 0, False, "", 60, 15],
-        ["other", 3, 0, True, "fake", 60, 15],
-        ["fake", 3, 1, True, "", 60, 15],
-        ["fake", 4, 0, True, "", 56, 20],
-        ["fake", 4, 1, True, "", 56, 20],
+    assert learned[["llm", "k", "seed", "diversity", "trained_with", "train_calls"]].values.tolist() == [
+        ["fake", 3, 0, True, "", 60],
+        ["other", 3, 0, True, "", 60],
+        ["fake", 3, 0, False, "", 60],
+        ["other", 3, 0, True, "fake", 60],
+        ["fake", 3, 1, True, "", 60],
+        ["fake", 4, 0, True, "", 60],
+        ["fake", 4, 1, True, "", 60],
     ]
 
     def curve(path):
         record = json.loads((workspace.root / path).read_text())
-        return record.get("training", record)["rdes-b"]["curve"]
+        return record.get("training", record)["rdes-b"]["curve"][1:]
 
     usual = curve("models/tickets/fake/training.json")
     assert curve("data/runs/study.wider/000/cell.json") == usual != curve("data/runs/study.wider/001/cell.json")

@@ -23,7 +23,9 @@ def fresh(tmp_path, monkeypatch):
 
 def test_a_workspace_has_the_same_pipeline_pointed_at_the_example(fresh):
     init_workspace(fresh.root)
-    for name in ("dvc.yaml", "tasks/train.py", "tasks/curves.vl.json", "flows/serve.py", "data/example/support.csv"):
+    code = ("dvc.yaml", "tasks/train.py", "tasks/common/params.py", "tasks/curves.vl.json", "flows/serve.py")
+    assert {*code, "models/README.md"} <= set(fresh.run("git ls-files").split())
+    for name in (*code, "models/README.md", "data/example/support.csv"):
         assert (fresh.root / name).read_bytes() == (ROOT / name).read_bytes()
     expected = yaml.safe_load((ROOT / "params.yaml").read_text())
     expected["datasets"] = {"example": {"source": "data/example/support.csv"}}
@@ -37,7 +39,8 @@ def test_a_workspace_has_the_same_pipeline_pointed_at_the_example(fresh):
 
 def test_git_ignores_whatever_a_user_drops_there(fresh):
     init_workspace(fresh.root)
-    for name in ("tickets.xlsx", "data/export.dat", "reports/mistakes.html", "tasks/todo.csv", "new/tickets.json"):
+    dropped = ("tickets.xlsx", "data/export.dat", "reports/mistakes.html", "tasks/todo.csv", "new/tickets.json")
+    for name in (*dropped, "models/tickets/README.md", "reports/report.html"):
         (fresh.root / name).parent.mkdir(exist_ok=True)
         (fresh.root / name).write_text("a customer's words")
     assert fresh.run("git status --porcelain --untracked-files=all") == ""

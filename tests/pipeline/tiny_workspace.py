@@ -14,15 +14,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import yaml
 from scripted import EXAMPLE
 
+from rdes.integrations.mlflow_tracking import client, mlflow
 from rdes.io.files import atomic
+from rdes.paper.methods import METHODS
 
 PATIENCE = 900
 LABELS = sorted(set(EXAMPLE.labels))[:8]
 ROWS = [row for row in zip(EXAMPLE.texts, EXAMPLE.labels, strict=True) if row[1] in LABELS]
 FIRST_ROWS = ROWS[:150]
+BUDGET = 198
+"""With k = 3, just enough to validate a policy of the paper's preset."""
+CLASSIFYING = [name for name, method in METHODS.items() if "classify" in method.tasks]
 STAGES = ["check", "ingest@tickets", "features@tickets", "train@tickets-fake", "evaluate@tickets-fake", "report"]
 
 
@@ -44,6 +50,20 @@ def wait_for(probe, process):
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def own_store(folder):
+    """This process works in `folder`, with the MLflow store of a workspace there."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/.rdes/mlflow.db")
+        client.cache_clear()
+        try:
+            yield client()
+        finally:
+            client.cache_clear()
+            mlflow.set_tracking_uri(None)
 
 
 @dataclass
@@ -100,7 +120,7 @@ class Workspace:
             csv.writer(file).writerows([("text", "label"), *rows])
 
     def models(self):
-        files = (path for path in (self.root / "models").rglob("*") if path.is_file())
+        files = (path for path in (self.root / "models").glob("*/**/*") if path.is_file())
         return {str(path.relative_to(self.root / "models")): path.read_bytes() for path in files}
 
     def copy(self, folder):

@@ -9,13 +9,18 @@ from rdes.errors import InputError
 from rdes.io.files import PARTIAL, write_text
 
 PACKAGE = Path(__file__).resolve().parents[1]
-FILES = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "tasks/*.*", "flows/*.py", "data/example/*")
+FILES = (
+    *("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "models/README.md"),
+    *("tasks/*.*", "tasks/common/*.py", "flows/*.py", "data/example/*"),
+)
 EXAMPLE = "  example:\n    source: data/example/support.csv\n"
 EXAMPLE_PARAMS = {
     ("train", "learners"): "[rdes-b, rdes-ppo, rdes]",
     ("train", "budget"): "150",
     ("train", "batch_episodes"): "4",
-    ("evaluate", "methods"): "[zs, fs, top-k, rdes-b, rdes-c, rdes-ppo, no-llm, top-k-hybrid, rdes-untrained, rdes]",
+    ("evaluate", "methods"): (
+        "[zs, fs, top-k, rdes-b, rdes-c, rdes-ppo, no-llm, top-k-hybrid, coverage, rdes-untrained, rdes]"
+    ),
     ("evaluate", "n"): "40",
 }
 """Small enough for the example to finish in minutes on a laptop."""
@@ -31,17 +36,21 @@ GITIGNORE = """\
 !/dvc.yaml
 !/dvc.lock
 !/params.yaml
+!/metrics.py
 !/flows/
 !/flows/*.py
 !/tasks/
 !/tasks/*.py
 !/tasks/*.vl.json
+!/tasks/common/
+!/tasks/common/*.py
+!/models/
+!/models/README.md
 !/reports/
 !/reports/curves.csv
 !/reports/figures/
 !/reports/figures/*.svg
 !/reports/metrics.json
-!/reports/report.html
 !/reports/report.md
 !/reports/results.csv
 !/reports/tables.tex

@@ -11,14 +11,21 @@ from rdes.evaluation.run import Run
 from rdes.evaluation.scores import ALPHA, Difference, incomplete, paired
 
 BASELINES = ("top-k", "no-llm")
-SOURCES = {
-    "Retrieval": ("top-k", "fs"),
-    "RL: Q-learning": ("rdes-b", "top-k"),
-    "RL: PPO": ("rdes-ppo", "top-k"),
-    "RL: default preset": ("rdes", "rdes-untrained"),
-    "The LLM": ("rdes-untrained", "no-llm"),
+PLANNED = {
+    "classify": {
+        "Retrieval": ("top-k", "fs"),
+        "RL: Q-learning": ("rdes-b", "top-k"),
+        "RL: PPO": ("rdes-ppo", "top-k"),
+        "RL: default preset": ("rdes", "rdes-untrained"),
+        "The LLM": ("rdes-untrained", "no-llm"),
+    },
+    "generate": {
+        "Over the nearest": ("rdes", "top-k-hybrid"),
+        "Over coverage": ("rdes", "coverage"),
+        "Over the start": ("rdes", "rdes-untrained"),
+    },
 }
-"""The planned comparisons: each pair differs in one thing."""
+"""The planned comparisons of each task, by name: a method and its rival, which differ in one thing."""
 AS_USUAL = "as usual"
 """In a rival's place: the same method, trained with the diversity reward and with the LLM that answers."""
 
@@ -36,13 +43,6 @@ Findings = Mapping[Comparison, Difference]
 
 def is_variant(method: str) -> bool:
     return method.startswith("rdes") and method != "rdes-untrained"
-
-
-def sources(e: Experiment) -> dict[str, tuple[str, str]]:
-    """With open answers `fs` alone shows no solutions, and the default preset has no policy."""
-    if not e.open_answers:
-        return SOURCES
-    return {name: pair for name, pair in SOURCES.items() if pair[0] != "rdes"} | {"Retrieval": ("top-k", "fsc")}
 
 
 def across_seeds(ours: Seeds, theirs: Seeds) -> Difference | None:
@@ -84,7 +84,8 @@ def _unordered(key: Comparison) -> tuple[Conditions, frozenset[str]]:
 
 def compare(experiments: Sequence[Experiment]) -> Findings:
     """Every difference of a report. Its p-value is corrected among the planned comparisons, or among all others."""
-    planned = {Comparison(e.conditions, *pair) for e in experiments if e.study is None for pair in sources(e).values()}
+    main = [e for e in experiments if e.study is None]
+    planned = {Comparison(e.conditions, *pair) for e in main for pair in PLANNED[e.task].values()}
     gaps = dict(_uncorrected(experiments, planned))
     p_values, first = {_unordered(key): gap.p_value for key, gap in gaps.items()}, set(map(_unordered, planned))
     for family in (list(p_values.keys() & first), list(p_values.keys() - first)):

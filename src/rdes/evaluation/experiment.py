@@ -1,25 +1,18 @@
 """What the pipeline's report is made from."""
 
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from rdes.estimators.methods import METHODS
+from rdes.estimators.model import TrainingRecord
 from rdes.evaluation.run import Run
 from rdes.evaluation.scores import summarise
 from rdes.llm import LLMSettings
-from rdes.rl.training import Curve
+from rdes.paper.methods import METHODS
 
 Key = TypeVar("Key", bound=Hashable)
-
-
-@dataclass(frozen=True)
-class Training:
-    calls: int
-    curve: Curve
-    notes: Sequence[str]
 
 
 class Conditions(NamedTuple):
@@ -48,11 +41,13 @@ class Experiment:
     seed: int
     llm_settings: LLMSettings
     runs: list[Run]
-    training: dict[str, Training]
+    training: dict[str, TrainingRecord]
     """By learner."""
     revision: str | None = None
     study: str | None = None
     """None for the main run."""
+    metric: str | None = None
+    """The name of what scored the outputs; None for labels."""
 
     @cached_property
     def by_method(self) -> dict[str, Run]:
@@ -71,12 +66,12 @@ class Experiment:
         return {method: own["accuracy"] for method, own in self.scores.items() if not own["incomplete"]}
 
     @property
-    def open_answers(self) -> bool:
-        return any((run.rows.asked & (run.rows.offered == 0)).any() for run in self.runs)
+    def task(self) -> str:
+        return "generate" if self.metric else "classify"
 
     def _train_calls(self, method: str) -> int:
         training = self.training.get(METHODS[method].learner or "") if method in METHODS else None
-        return training.calls if training else 0
+        return training.usage.llm_calls if training else 0
 
 
 def grouped(experiments: Iterable[Experiment], key: Callable[[Experiment], Key]) -> dict[Key, list[Experiment]]:

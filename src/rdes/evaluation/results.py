@@ -37,7 +37,7 @@ def result_rows(experiments: Sequence[Experiment], findings: Findings) -> pd.Dat
             record = {"method": method, **scores, "too_small": scores["n"] < FEWEST_INPUTS}
             for baseline in BASELINES:
                 record |= _against(e, method, baseline, findings)
-            records.append(record | _setting(e) | {"revision": e.revision})
+            records.append(record | _setting(e) | {"revision": e.revision, "task": e.task, "metric": e.metric})
     return _frame(records, RESULTS_FIRST)
 
 

@@ -1,4 +1,4 @@
-"""Saved classifiers in MLflow's registry, where the alias `champion` marks the one to serve."""
+"""Saved models in MLflow's registry, where the alias `champion` marks the one to serve."""
 
 import hashlib
 import re
@@ -8,19 +8,27 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from rdes.estimators.classifier import RDESClassifier
-from rdes.integrations.mlflow_gate import Gate, Verdict, judge
+from rdes.estimators.loading import AnyEstimator, load_estimator
+from rdes.integrations.mlflow_gate import Gate, Judgement, judge
 from rdes.integrations.mlflow_tracking import client, mlflow, plain_errors, track
 from rdes.io.labelled import LabelledTexts
 from rdes.io.splits import fingerprint
+from rdes.kinds.metrics import Metric
 
 ALIAS = "champion"
-HOLDS_POOL = "This model holds the texts and labels of its pool. Whoever can read it in MLflow can read them."
+HOLDS_POOL = (
+    "This model holds the inputs and outputs of its pool. Whoever can read it in MLflow can read them."
+)
 SERVED = Path(__file__).resolve().with_name("mlflow_model.py")
 
 
-def register(name: str, folder: Path, test: LabelledTexts, gate: Gate, say: Callable[[str], None]) -> Verdict:
-    """Register the model in `folder` unless it is there already, and move the alias if `judge` allows it."""
+def register(
+    name: str, folder: Path, test: LabelledTexts, gate: Gate, say: Callable[[str], None], metric: Metric | None = None
+) -> Judgement:
+    """Register the model in `folder` unless it is there already, and move the alias if `judge` allows it.
+
+    A generator's folder only names a metric of the user's own, so that has to be given as `metric`.
+    """
     with plain_errors():
         registry, digest = client(), _digest(folder)
         if not registry.search_registered_models(f"name = '{name}'"):
@@ -29,24 +37,24 @@ def register(name: str, folder: Path, test: LabelledTexts, gate: Gate, say: Call
         version = same[0] if same else None
         champion = registry.get_registered_model(name).aliases.get(ALIAS)
         if version and str(version.version) == str(champion):
-            return Verdict("unchanged", f"It is version {champion}, the champion.")
+            return Judgement("unchanged", f"It is version {champion}, the champion.")
         # Judging a pair once also keeps an alias where its owner has moved it back.
         trial = f"{champion}:{fingerprint(test.texts, test.labels)}:{gate.model_dump_json()}"
         trial = hashlib.sha256(trial.encode()).hexdigest()
         if version and champion and version.tags.get("trial") == trial:
-            return Verdict("unchanged", f"It is version {version.version}, judged before. {version.tags['reason']}")
+            return Judgement("unchanged", f"It is version {version.version}, judged before. {version.tags['reason']}")
 
-        verdict = Verdict("promoted", "There was no champion.")
+        judgement = Judgement("promoted", "There was no champion.")
         if champion:
-            verdict = judge(RDESClassifier.load(folder), _fetch(name, champion), test, gate, say)
+            judgement = judge(load_estimator(folder), _fetch(name, champion), test, gate, say, metric)
         if version is None:
             say(f"Registering {name}. {HOLDS_POOL}")
             version = _add_version(name, folder, digest)
-        if verdict.outcome == "promoted":
+        if judgement.outcome == "promoted":
             registry.set_registered_model_alias(name, ALIAS, version.version)
-        for key, value in {"outcome": verdict.outcome, "reason": verdict.reason, "trial": trial}.items():
+        for key, value in {"outcome": judgement.outcome, "reason": judgement.reason, "trial": trial}.items():
             registry.set_model_version_tag(name, version.version, key, value)
-        return verdict
+        return judgement
 
 
 def _digest(folder: Path) -> str:
@@ -55,12 +63,12 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(hashes)).hexdigest()
 
 
-def _fetch(name: str, version: str) -> RDESClassifier:
+def _fetch(name: str, version: str) -> AnyEstimator:
     """Only the model's data is read. The code that was stored with it does not run."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(mlflow.artifacts.download_artifacts(f"models:/{name}/{version}", dst_path=scratch))
         stored = mlflow.models.Model.load(copy).flavors["python_function"]["artifacts"]["model"]
-        return RDESClassifier.load(copy / stored["path"])
+        return load_estimator(copy / stored["path"])
 
 
 def _requirements() -> list[str]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from rdes.errors import RDESError, require
+from rdes.io.commits import current_commit
 from rdes.io.terminal import one_line
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -93,11 +93,7 @@ def _experiment(name: str) -> str:
 
 
 def _commit() -> dict[str, str]:
-    try:
-        head = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
-        return {}
-    return {"mlflow.source.git.commit": head.stdout.strip()}
+    return {"mlflow.source.git.commit": commit} if (commit := current_commit()) else {}
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

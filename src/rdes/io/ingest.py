@@ -1,4 +1,4 @@
-"""From a benchmark or a user's file to a pool and a test split, with an account of what is in them."""
+"""From a user's file to a pool and a test split, with an account of what is in them."""
 
 import re
 from collections import Counter
@@ -17,17 +17,11 @@ from rdes.io.files import atomic
 from rdes.io.labelled import LabelledTexts, read_examples
 from rdes.io.splits import first_per_label, held_out
 from rdes.io.tables import read_chunks
-from rdes.paper.benchmarks import load_benchmark
 
 SCHEMA = pa.schema({"text": pa.string(), "label": pa.string()})
 
 
-def is_pin(source: Path) -> bool:
-    """Whether the file pins a benchmark, rather than holding a user's rows."""
-    return source.suffix.lower() in (".yaml", ".yml")
-
-
-def load_splits(
+def split_file(
     source: Path,
     *,
     text_column: str | Sequence[str] | None = None,
@@ -36,34 +30,37 @@ def load_splits(
     encoding: str | None = None,
     task: Task = "classify",
     test_share: float,
-    per_label: int | None,
 ) -> dict[str, LabelledTexts]:
-    """A pin's own splits, or a user's file divided into `pool` and `test`. The pool counts the file's skipped rows."""
-    if is_pin(source):
-        splits = load_benchmark(source)
-    else:
-        examples = read_examples(source, text_column, label_column, task=task, sheet=sheet, encoding=encoding)
-        test = held_out(examples.texts, test_share, examples.labels)
-        if test.all() or not test.any():
-            side, change = ("pool", "lower") if test.all() else ("test split", "raise")
-            raise InputError(
-                f"{source}: a test_share of {test_share} of its {len(examples)} rows leaves the {side} empty. "
-                f"Add rows, or {change} test_share. Texts that differ only in a number stay together."
-            )
-        splits = {"pool": examples.where(~test, skipped=examples.skipped), "test": examples.where(test)}
-    if per_label is not None:
-        pool = splits["pool"]
-        splits["pool"] = pool.where(first_per_label(pool.labels, per_label), skipped=pool.skipped)
-    return splits
+    """A user's file divided into `pool` and `test`. The pool counts the file's skipped rows."""
+    examples = read_examples(source, text_column, label_column, task=task, sheet=sheet, encoding=encoding)
+    test = held_out(examples.texts, test_share, examples.labels)
+    if test.all() or not test.any():
+        side, change = ("pool", "lower") if test.all() else ("test split", "raise")
+        raise InputError(
+            f"{source}: a test_share of {test_share} of its {len(examples)} rows leaves the {side} empty. "
+            f"Add rows, or {change} test_share. Texts that differ only in a number stay together."
+        )
+    return {"pool": examples.where(~test, skipped=examples.skipped), "test": examples.where(test)}
 
 
-def audit(splits: dict[str, LabelledTexts]) -> dict[str, Any]:
+def with_first_per_label(splits: dict[str, LabelledTexts], count: int) -> dict[str, LabelledTexts]:
+    """The pool keeps its first `count` rows of each label. The other splits stay whole."""
+    pool = splits["pool"]
+    return splits | {"pool": pool.where(first_per_label(pool.labels, count), skipped=pool.skipped)}
+
+
+def audit(splits: dict[str, LabelledTexts], task: Task = "classify") -> dict[str, Any]:
     """Counts by split of what could make a score misleading. They hold no text and no label."""
     report = {name: _contents(examples) for name, examples in splits.items()}
     for name in report:
         if name != "pool":
             report[name] |= _against_pool(splits["pool"], splits[name])
-    return report
+    return report if task == "classify" else {name: _of_outputs(counts) for name, counts in report.items()}
+
+
+def _of_outputs(counts: dict[str, int]) -> dict[str, int]:
+    """Most outputs come once, so the rarest says nothing."""
+    return {name.replace("label", "output"): count for name, count in counts.items() if name != "rows_of_rarest_label"}
 
 
 def _wording(text: str) -> tuple[str, ...]:

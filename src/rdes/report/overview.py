@@ -8,7 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
-from rdes.evaluation.comparisons import SOURCES, Comparison, Findings, sources
+from rdes.evaluation.comparisons import PLANNED, Comparison, Findings
 from rdes.evaluation.experiment import Experiment, grouped, methods_of
 from rdes.evaluation.scores import FEWEST_INPUTS, Difference
 from rdes.report import panels
@@ -22,11 +22,21 @@ Line = tuple[str, str, Accuracies]
 
 OPEN, CLOSED, REASONING = 1, 2, 5
 """The numbers of the paper's tables."""
-TITLES = {OPEN: "LLMs run in process", CLOSED: "LLMs behind an API", REASONING: "Sentiment and reasoning"}
+GENERATION = 99
+"""The table of generation tasks that the paper does not have. It comes last."""
+TITLES = {
+    OPEN: "LLMs run in process",
+    CLOSED: "LLMs behind an API",
+    REASONING: "Sentiment and reasoning",
+    GENERATION: "Generation",
+}
+IN_TASK = {"classify": "", "generate": " in generation"}
+"""For the headings of what each task has of its own."""
 PAPERS = "the paper ‡"
 ABOUT_ARROWS = (
-    "In points of accuracy on the same inputs. An arrow marks a difference beyond noise: p < 0.05 by McNemar's exact "
-    "test for every seed, after Holm's correction for the number of comparisons."
+    "In points of accuracy on the same inputs. An arrow marks a difference beyond noise: p < 0.05 for every seed, "
+    "after Holm's correction for the number of comparisons. The test is McNemar's, or a permutation test where the "
+    "metric gives partial credit."
 )
 ABOUT_SMALL = f"† Fewer than {FEWEST_INPUTS} inputs: too small to support a claim."
 ABOUT_PAPER = (
@@ -68,11 +78,13 @@ def footnotes(table: Table) -> Iterator[Block]:
 
 def overview(main: Sequence[Experiment], findings: Findings) -> Iterator[Block]:
     for split, own in grouped(main, lambda e: e.conditions.split).items():
-        yield from _sources(split, own, findings)
+        for task, of_task in grouped(own, lambda e: e.task).items():
+            yield from _sources(split, task, of_task, findings)
         yield Heading(f"Accuracy on the {split} split")
         yield from _charts(split, own)
         for number, group in sorted(grouped(own, _table_of).items()):
-            yield Heading(f"{TITLES[number]}, {split} split (as the paper's Table {number})", 3)
+            layout = "" if number == GENERATION else f" (as the paper's Table {number})"
+            yield Heading(f"{TITLES[number]}, {split} split{layout}", 3)
             yield (table := _accuracy_table(number, group))
             yield Text("The best is bold and the second underlined, whether or not the lead is beyond noise.", "aside")
             yield from footnotes(table)
@@ -82,17 +94,17 @@ def _with_interval(gap: Difference | None) -> str:
     return f"{signed(gap)} ({points(gap.ci_low)} to {points(gap.ci_high)})" if gap else BLANK
 
 
-def _sources(split: str, experiments: Sequence[Experiment], findings: Findings) -> Iterator[Block]:
-    gaps = [{name: findings.get(Comparison(e.conditions, *p)) for name, p in sources(e).items()} for e in experiments]
-    if not (names := [name for name in SOURCES if any(own.get(name) for own in gaps)]):
+def _sources(split: str, task: str, experiments: Sequence[Experiment], findings: Findings) -> Iterator[Block]:
+    planned = PLANNED[task]
+    gaps = [{name: findings.get(Comparison(e.conditions, *p)) for name, p in planned.items()} for e in experiments]
+    if not (names := [name for name in planned if any(own.get(name) for own in gaps)]):
         return
     rows = [
         [named(e), e.conditions.llm, *(_with_interval(own.get(name)) for name in names)]
         for e, own in zip(experiments, gaps, strict=True)
     ]
-    meanings = [f"{name} is {' less '.join(SOURCES[name])}." for name in names]
-    meanings += ["With open answers, fsc takes the place of fs."] * any(e.open_answers for e in experiments)
-    yield Heading(f"Where the gain comes from, on the {split} split")
+    meanings = [f"{name} is {' less '.join(planned[name])}." for name in names]
+    yield Heading(f"Where the gain{IN_TASK[task]} comes from, on the {split} split")
     yield (table := Table(["Dataset", "LLM", *names], rows, words=2))
     yield Text(" ".join([*meanings, "The 95% intervals are not corrected."]), "aside")
     yield Text(ABOUT_ARROWS, "aside")
@@ -115,7 +127,11 @@ def _charts(split: str, experiments: Sequence[Experiment]) -> Iterator[Block]:
 
 
 def _table_of(e: Experiment) -> int:
-    return REASONING if published(e.conditions.dataset, REASONING) else CLOSED if e.llm_settings.remote else OPEN
+    if published(e.conditions.dataset, REASONING):
+        return REASONING
+    if e.task == "generate":
+        return GENERATION
+    return CLOSED if e.llm_settings.remote else OPEN
 
 
 def _lines(number: int, experiments: Sequence[Experiment]) -> Iterator[Line]:
@@ -131,7 +147,7 @@ def _lines(number: int, experiments: Sequence[Experiment]) -> Iterator[Line]:
 
 
 def _accuracy_table(number: int, experiments: Sequence[Experiment]) -> Table:
-    """Tables 1 and 2 have a column for each method, and Table 5 a row."""
+    """Table 5 has a row for each method, and the others a column."""
     methods, lines = methods_of(experiments), list(_lines(number, experiments))
     cells = [[f"{own[method]:.3f}" if method in own else BLANK for method in methods] for _, _, own in lines]
     marks: dict[tuple[int, int], Literal["best", "second"]] = {}

@@ -5,31 +5,35 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from rdes.estimators.model import TrainingRecord
 from rdes.evaluation import results
 from rdes.evaluation.comparisons import Comparison, Findings, compare, is_variant
-from rdes.evaluation.experiment import Experiment, Training, grouped, merged, methods_of, trainings
+from rdes.evaluation.experiment import Experiment, grouped, merged, methods_of, trainings
 from rdes.io.files import atomic, write_json, write_text
 from rdes.io.output import write_chunks
 from rdes.report import charts, wording
 from rdes.report.document import Block, Chart, Heading, Text, as_html, as_latex, as_markdown
-from rdes.report.overview import ABOUT_ARROWS, overview
+from rdes.report.overview import ABOUT_ARROWS, IN_TASK, overview
 from rdes.report.studies import studies
 from rdes.report.wording import BLANK, Table
 
 TITLE = "RDES results"
 
 
-def write_report(experiments: Sequence[Experiment], audits: dict[str, dict[str, Any]], folder: Path) -> None:
-    """The main run comes before the studies in `experiments`. `audits` are by dataset."""
+def write_report(
+    experiments: Sequence[Experiment], audits: dict[str, dict[str, Any]], folder: Path, origin: str | None = None
+) -> None:
+    """The main run comes before the studies in `experiments`. `audits` are by dataset. `origin` names the commit."""
     experiments = merged(experiments)
     main, findings = [e for e in experiments if e.study is None], compare(experiments)
     summary = [*overview(main, findings), *studies(experiments, findings)]
-    blocks = list(summary)
+    blocks = [Text(origin, "aside"), *summary] if origin else list(summary)
     for dataset, own in grouped(main, lambda e: e.conditions.dataset).items():
         blocks += [Heading(dataset), *(block for e in own for block in _experiment(e, findings)), *_training(own)]
         blocks += _audit(audits.get(dataset, {}))
-    if (glossary := wording.glossary(methods_of(experiments))).rows:
-        blocks += [Heading("The methods"), glossary]
+    for task, own in grouped(experiments, lambda e: e.task).items():
+        if (glossary := wording.glossary(methods_of(own), task)).rows:
+            blocks += [Heading(f"The methods{IN_TASK[task]}"), glossary]
     write_chunks([results.result_rows(experiments, findings)], folder / "results.csv")
     write_chunks([results.curve_rows(experiments)], folder / "curves.csv")
     write_json(folder / "metrics.json", results.metrics(main))
@@ -46,6 +50,8 @@ def write_report(experiments: Sequence[Experiment], audits: dict[str, dict[str, 
 def _experiment(e: Experiment, findings: Findings) -> Iterator[Block]:
     _, split, llm, k, *_ = e.conditions
     yield Heading(f"{split} split · {llm} · k = {k} · seed {e.seed} · n = {len(e.runs[0].rows):,}", 3)
+    if e.metric:
+        yield Text(f"Accuracy is the mean of the metric {e.metric}.", "aside")
     yield from (Text(line, "caution") for line in wording.cautions(e.scores))
     if complete := {method: own for method, own in e.scores.items() if not own["incomplete"]}:
         yield Chart(charts.accuracy_intervals(complete), "Each method's accuracy, with its 95% interval")
@@ -61,7 +67,7 @@ def _experiment(e: Experiment, findings: Findings) -> Iterator[Block]:
         yield Text(ABOUT_ARROWS, "aside")
     yield Heading("The LLM's part, and its cost", 4)
     yield wording.score_table(e.scores, wording.EFFORT)
-    yield Text(wording.ABOUT_EFFORT, "aside")
+    yield Text(wording.ABOUT_EFFORT if e.task == "classify" else wording.ABOUT_USAGE, "aside")
 
 
 def _training(experiments: Sequence[Experiment]) -> Iterator[Block]:
@@ -70,24 +76,25 @@ def _training(experiments: Sequence[Experiment]) -> Iterator[Block]:
     for e in trainings(experiments):
         for learner, training in e.training.items():
             yield Heading(f"{learner} · {e.conditions.llm}", 4)
-            yield Text(" ".join([f"LLM calls: {training.calls:,}.", *_progress(training), *training.notes]))
+            yield Text(" ".join([f"LLM calls: {training.usage.llm_calls:,}.", *_progress(training), *training.notes]))
             if training.curve:
                 yield Chart(charts.learning(training.curve), f"Reward, diversity and λ while {learner} trained")
 
 
-def _progress(training: Training) -> Iterator[str]:
+def _progress(training: TrainingRecord) -> Iterator[str]:
     """The curve in words, for readers without the chart."""
-    curve, quarter = training.curve, max(1, len(training.curve) // 4)
-    if not curve:
+    curve = training.curve
+    if not (updates := [point for point in curve if "reward" in point]):
         yield "There is no reward curve."
         return
     yield f"Episodes: {curve[-1]['episode']:,.0f}."
+    quarter = max(1, len(updates) // 4)
     for name, key in (("Mean reward", "reward"), ("Its accuracy term", "accuracy_reward")):
-        if key in curve[0]:
-            first, last = (fmean(point[key] for point in part) for part in (curve[:quarter], curve[-quarter:]))
+        if key in updates[0]:
+            first, last = (fmean(point[key] for point in part) for part in (updates[:quarter], updates[-quarter:]))
             yield f"{name}: {first:.3f} in the first quarter, {last:.3f} in the last."
     if checks := [f"{point['validation_reward']:.3f}" for point in curve if "validation_reward" in point]:
-        yield f"On validation inputs: {', '.join(checks)}."
+        yield f"On validation inputs, from the untrained policy on: {', '.join(checks)}."
 
 
 def _audit(audit: dict[str, dict[str, int]]) -> Iterator[Block]:

@@ -20,8 +20,9 @@ def audit(dataset: str) -> Path:
     return Path("data/splits", dataset, "audit.json")
 
 
-def wording(dataset: str) -> Path:
-    return Path("data/splits", dataset, "wording.json")
+def settings(dataset: str) -> Path:
+    """The settings of the method that belong to the dataset, such as its task and instruction."""
+    return Path("data/splits", dataset, "settings.json")
 
 
 def limit(dataset: str, name: str) -> Path:

@@ -1,0 +1,1 @@
+"""What the stages share, so that an edit to one stage's module does not outdate the others."""
