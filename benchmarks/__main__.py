@@ -3,10 +3,16 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, engines, scale, side_by_side, speed
+from benchmarks import accuracy, engines, generation, generation_speed, scale, side_by_side, speed
 from benchmarks.common import DATASETS, reply_cache
 
 PARTS = {
+    "generation": generation.against_peers,
+    "generation-seeds": generation.seeds,
+    "generation-3b": generation.larger_llm,
+    "generation-select": generation_speed.select,
+    "generation-train": generation_speed.train,
+    "generation-rows": generation_speed.rows,
     "whole": accuracy.whole_pool,
     "five": accuracy.five_a_label,
     "ablation": accuracy.ablation,
@@ -23,6 +29,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=DATASETS)
+    parser.add_argument("--tasks", nargs="+", choices=generation.TASKS, default=generation.TASKS)
+    parser.add_argument("--larger-n", type=int, default=generation.INPUTS, help="inputs for the larger LLM")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--n", type=int, default=100, help="inputs a dataset where the LLM is asked every time")
     parser.add_argument("--cache", type=Path, help="keep the replies of untimed work here, so that a run can resume")

@@ -8,16 +8,19 @@ import numpy as np
 from benchmarks.common import FEW, accuracy, difference, fitted, pool, right, row, sample, splits, table
 from benchmarks.peers import linear_svm
 from rdes.classify.index import build_label_index
-from rdes.evaluation.run import run_method
+from rdes.evaluation.run import run_model
 from rdes.evaluation.scores import summarise
 from rdes.llm import Meter
+from rdes.paper.methods import METHODS
 from rdes.settings import Settings
 
 CONTROLS = ("rdes", "rdes-untrained", "no-llm")
 
 
 def _run(classifier, method, examples, **changes):
-    return run_method(replace(classifier.model_, **changes), method, examples, Meter(classifier.connection()))
+    return run_model(
+        method, METHODS[method].vary(replace(classifier.model_, **changes)), examples, Meter(classifier.connection())
+    )
 
 
 def _correct(run):
@@ -69,7 +72,7 @@ def five_a_label(options):
             f"{_mean(ours, 'asked'):.0%}",
             f"{1 - _mean(ours, 'real_choice'):.0%} ({1 - _mean(untrained, 'real_choice'):.0%})",
             f"{_mean(ours, 'calibration_error'):.3f}",
-            f"{sum(classifier.model_.policy is not None for classifier in classifiers)} of {options.seeds}",
+            f"{sum(classifier.model_.selector.policy is not None for classifier in classifiers)} of {options.seeds}",
         )
     means = {method: [seeds.mean(0) for seeds in own] for method, own in scores.items()}
     row("mean", *(accuracy(*own) for own in means.values()), *[""] * len(columns))
@@ -89,7 +92,9 @@ def _notes(options, per_label, seeds):
     for dataset in options.datasets:
         for seed in range(seeds):
             model = fitted(dataset, per_label, seed).model_
-            print(f"- {dataset}, seed {seed}, {model.usage.llm_calls} calls: {' '.join(model.notes)}", flush=True)
+            print(
+                f"- {dataset}, seed {seed}, {model.training.usage.llm_calls} calls: {' '.join(model.notes)}", flush=True
+            )
 
 
 def _nearest_label(index, examples):
@@ -104,14 +109,16 @@ def _stages(classifier, test):
 
     model = classifier.model_
     lexical, _ = build_label_index(model.index.pool, Settings(preset="paper"))
-    always = model.combination.model_copy(update={"gate": np.inf}) if model.combination.gate else model.combination
+    always = model.decider
+    if always.asks:
+        always = replace(always, combination=always.combination.model_copy(update={"gate": np.inf}))
     return {
         "The nearest example's label, by TF-IDF": _nearest_label(lexical, test),
         "Retrieval: the same with the encoder": _nearest_label(model.index, test),
         "The label prior (`no-llm`)": method("no-llm"),
         "The LLM, on the nearest examples (`rdes-untrained`)": method("rdes-untrained"),
         "RL (`rdes`)": method("rdes"),
-        "The same without the gate": method("rdes", combination=always),
+        "The same without the gate": method("rdes", decider=always),
     }
 
 

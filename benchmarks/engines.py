@@ -12,12 +12,12 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 import torch
-from rdes.prompts.render import Prompter
 
 from benchmarks.common import fitted, right, row, sample, table, timed
 from benchmarks.gguf_export import export
 from benchmarks.llama_server import llama_server
 from benchmarks.peers import ANSWER_TOKENS, FAST_FLOAT, MODEL, SLOTS, generate, label_in
+from rdes.kinds.classify import ListedClassification
 from rdes.llm import LLMSettings, complete
 from rdes.llm.backends.hf import TransformersLLM
 
@@ -74,10 +74,10 @@ def _compare(title, engines, requests, test):
         row(name, f"{rate:.2f}", f"{seconds / ours:.1f}×", f"{accuracy:.3f}", f"{agreement:.0%}")
 
 
-def requests_for(prompter, index, texts, exact):
+def requests_for(kind, index, texts):
     inputs = index.ranked_by_similarity().look_up(texts)
-    shown = zip(texts, inputs.demonstrations(inputs.nearest(prompter.settings.k)), strict=True)
-    return [prompter.prompt(text, rows, exact=exact).request for text, rows in shown]
+    shown = zip(texts, inputs.demonstrations(inputs.nearest(kind.settings.k)), strict=True)
+    return [kind.request(kind.prompt(text, rows)) for text, rows in shown]
 
 
 def engines(options):
@@ -85,11 +85,11 @@ def engines(options):
     model, test = fitted(dataset, None, 0).model_, sample(dataset, options.n)
     texts = model.index.pool.inputs[:2] + test.texts
     default, exact = TransformersLLM(LLMSettings()), TransformersLLM(LLMSettings(precision=FAST_FLOAT))
-    listing = Prompter(model.index.pool, model.settings, model.context_length)
+    listing = ListedClassification(model.index.pool, model.settings, model.context_length)
     with ExitStack() as servers:
         urls = {name: servers.enter_context(served(name)) for name in QUANTISATIONS}
-        for title, prompter in (("Five demonstrations", model.prompter), ("Every label listed as well", listing)):
-            pruned = prompter is listing
+        for title, kind in (("Five demonstrations", model.kind), ("Every label listed as well", listing)):
+            pruned = kind is listing
             compared = {
                 f"RDES, {default.precision}{', best first' * pruned}": partial(_score, default),
                 f"`generate`, {FAST_FLOAT}": lambda requests: generate([request.text for request in requests]),
@@ -98,5 +98,5 @@ def engines(options):
                     exact, [replace(r, exact=True) for r in requests]
                 ),
             }
-            requests = requests_for(prompter, model.index, texts, exact=not pruned)
+            requests = requests_for(kind, model.index, texts)
             _compare(f"{title} (n = {len(test)})", compared, requests, test)

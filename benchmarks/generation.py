@@ -91,7 +91,7 @@ def against_peers(options):
 def seeds(options):
     """Each batch has other inputs, so the reward of training is averaged over thirds of the episodes."""
     columns = "Accuracy", "Over `coverage`", "Training reward, by thirds", "Validation reward, by checkpoint"
-    task = options.seeded_task
+    task = "snips"
     table(f"Generation on {task}, by seed", "Seed", *columns)
     control, _ = written(by_coverage(fitted(task)), task)
     for seed in range(options.seeds):

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from benchmarks.peers import K, embed_with, langchain_selector
+from benchmarks.peers import K, langchain_embeddings, langchain_selector
 from rdes.llm import complete
 
 VALIDATION_ROWS = 60
@@ -40,9 +40,11 @@ def _dspy(pool):
 def dspy_knn(pool, encoder):
     """The retriever of KNNFewShot. The closest example goes last, where KNNFewShot itself would shuffle them."""
     dspy, examples = _dspy(pool)
-    embed = embed_with(encoder)
-    # DSPy embeds "text: …", and this encoder matches better without the field's name.
-    embedder = dspy.Embedder(lambda texts: embed([text.removeprefix("text: ") for text in texts]), caching=False)
+    embed = langchain_embeddings(encoder).embed_documents
+    # DSPy would embed "text: …". The field's name says nothing, so it is left out.
+    embedder = dspy.Embedder(
+        lambda texts: embed([text.removeprefix("text: ") for text in texts]), batch_size=len(pool), caching=False
+    )
     nearest = dspy.KNNFewShot(K, examples, embedder).KNN
     return lambda texts: [[pool.row_of(one.text) for one in nearest(text=text)][::-1] for text in texts]
 

@@ -32,7 +32,7 @@ SLOTS = 4
 
 
 @cache
-def embed_with(encoder):
+def _encode(encoder):
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer(encoder, model_kwargs={"dtype": FAST_FLOAT})
@@ -53,7 +53,7 @@ def linear_svm(pool, encoder):
     ).fit(pool.texts)
 
     def features(texts):
-        return sp.hstack([tf_idf.transform(texts) * 0.5**0.5, embed_with(encoder)(list(texts))], format="csr")
+        return sp.hstack([tf_idf.transform(texts) * 0.5**0.5, _encode(encoder)(list(texts))], format="csr")
 
     svm = LinearSVC(dual=True, tol=0.01, random_state=0).fit(features(pool.texts), pool.labels)
     return lambda texts: svm.predict(features(texts)).tolist()
@@ -87,16 +87,23 @@ def label_in(reply, labels):
     return None if place is None else labels[place]
 
 
+@cache
+def langchain_embeddings(encoder, dtype=FAST_FLOAT):
+    from langchain_huggingface import HuggingFaceEmbeddings
+
+    return HuggingFaceEmbeddings(model_name=encoder, model_kwargs={"model_kwargs": {"dtype": dtype}})
+
+
 def langchain_selector(pool, encoder, mmr=False, dtype=FAST_FLOAT):
     from langchain_community.vectorstores import FAISS
     from langchain_core.example_selectors import MaxMarginalRelevanceExampleSelector, SemanticSimilarityExampleSelector
-    from langchain_huggingface import HuggingFaceEmbeddings
 
-    embeddings = HuggingFaceEmbeddings(model_name=encoder, model_kwargs={"model_kwargs": {"dtype": dtype}})
     examples = [{"text": text, "label": label} for text, label in zip(pool.texts, pool.labels, strict=True)]
     kind = MaxMarginalRelevanceExampleSelector if mmr else SemanticSimilarityExampleSelector
     options = {"fetch_k": 2 * K} if mmr else {}
-    return kind.from_examples(examples, embeddings, FAISS, k=K, input_keys=["text"], **options)
+    return kind.from_examples(
+        examples, langchain_embeddings(encoder, dtype), FAISS, k=K, input_keys=["text"], **options
+    )
 
 
 def langchain(pool, encoder, mmr=False):
@@ -128,7 +135,7 @@ def dspy_knn(pool, encoder, url):
     signature = dspy.Signature({"text": (str, dspy.InputField()), "label": (str, dspy.OutputField())}, INSTRUCTION)
     rows = zip(pool.texts, pool.labels, strict=True)
     examples = [dspy.Example(text=text, label=label).with_inputs("text") for text, label in rows]
-    embedder = dspy.Embedder(embed_with(encoder), caching=False)
+    embedder = dspy.Embedder(_encode(encoder), caching=False)
     optimiser = dspy.KNNFewShot(K, examples, embedder, max_bootstrapped_demos=0, max_labeled_demos=K)
     program = optimiser.compile(dspy.Predict(signature))
     lm = dspy.LM(

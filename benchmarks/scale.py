@@ -34,11 +34,11 @@ def _thirds(texts, rng):
     return [word for i, part in enumerate(parts) for word in part[len(part) * i // 3 : len(part) * (i + 1) // 3]]
 
 
-def _peak_gb():
+def peak_gb():
     return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB"
 
 
-def _alone(work, *arguments):
+def alone(work, *arguments):
     """In a process of its own, so that the peak of memory is its own."""
     with reply_cache(), ProcessPoolExecutor(1, get_context("forkserver")) as process:
         return process.submit(work, *arguments).result()
@@ -48,13 +48,13 @@ def _large_pool(dataset, count):
     texts, labels = _spliced(dataset, count + 100, _thirds)
     classifier, seconds = timed(RDESClassifier(budget=FEW_CALLS).fit, texts[:count], labels[:count])
     one = statistics.median(timed(classifier.select, text)[1] for text in texts[count:])
-    return f"{len(classifier.model_.index.pool):,}", f"{seconds:.0f} s", _peak_gb(), f"{1000 * one:.1f} ms"
+    return f"{len(classifier.model_.index.pool):,}", f"{seconds:.0f} s", peak_gb(), f"{1000 * one:.1f} ms"
 
 
 def rows(options):
     table("Large pools", "Rows", "Distinct", "`fit`", "Peak memory", "One selection")
     for count in (20_000, 200_000):
-        row(f"{count:,}", *_alone(_large_pool, options.datasets[0], count))
+        row(f"{count:,}", *alone(_large_pool, options.datasets[0], count))
 
 
 def _long_texts(dataset, tokens):
@@ -68,17 +68,17 @@ def _long_texts(dataset, tokens):
     texts, labels = _spliced(dataset, 250, join)
     classifier, fitting = timed(RDESClassifier(budget=0).fit, texts[:231], labels[:231])
     selecting = timed(classifier.select, texts[231:])[1] / len(texts[231:])
-    first, *requests = requests_for(classifier.model_.prompter, classifier.model_.index, texts[231:240], exact=True)
+    first, *requests = requests_for(classifier.model_.kind, classifier.model_.index, texts[231:240])
     complete(llm, [first])
     replies, asking = timed(complete, llm, requests)
     length = np.mean([reply.prompt_tokens for reply in replies])
     call = asking / len(requests)
     cost = f"{length:,.0f}", f"{call:.2f} s", f"{1000 * call / length:.2f} ms"
-    return f"{fitting:.0f} s", f"{1000 * selecting:.0f} ms", *cost, _peak_gb()
+    return f"{fitting:.0f} s", f"{1000 * selecting:.0f} ms", *cost, peak_gb()
 
 
 def lengths(options):
     columns = "Indexing 231 rows", "Selecting", "Prompt tokens", "An LLM call", "A prompt token", "Peak memory"
     table("Long texts", "Tokens a text", *columns)
     for tokens in (75, 150, 300, 600):
-        row(tokens, *_alone(_long_texts, options.datasets[0], tokens))
+        row(tokens, *alone(_long_texts, options.datasets[0], tokens))

@@ -16,14 +16,19 @@ ROOT = Path(__file__).parents[1]
 SINGLES = 300
 
 
-def _median_ms(select, texts):
+def median_ms(select, texts):
     select(texts[-1])
     return 1000 * statistics.median(timed(select, text)[1] for text in texts[:SINGLES])
 
 
+def fastest_langchain_ms(examples, encoder, texts):
+    """The time in the faster of two precisions, and that precision."""
+    return min((_langchain_ms(examples, encoder, dtype, texts), dtype) for dtype in {"float32", FAST_FLOAT})
+
+
 def _langchain_ms(examples, encoder, dtype, texts):
     selector = langchain_selector(examples, encoder, dtype=dtype)
-    return _median_ms(lambda text: selector.select_examples({"text": text}), texts)
+    return median_ms(lambda text: selector.select_examples({"text": text}), texts)
 
 
 def select(options):
@@ -34,8 +39,8 @@ def select(options):
     for per_label in (None, FEW):
         classifier, examples = fitted(dataset, per_label, 0), pool(dataset, per_label)
         encoder = classifier.model_.index.index.config.encoder
-        theirs, dtype = min((_langchain_ms(examples, encoder, name, texts), name) for name in {"float32", FAST_FLOAT})
-        ours = _median_ms(classifier.select, texts), 1000 * timed(classifier.select, texts)[1] / len(texts)
+        theirs, dtype = fastest_langchain_ms(examples, encoder, texts)
+        ours = median_ms(classifier.select, texts), 1000 * timed(classifier.select, texts)[1] / len(texts)
         row(pool_name(per_label), f"{theirs:.1f} ({dtype})", *(f"{ms:.1f} ({theirs / ms:.1f}×)" for ms in ours))
 
 
@@ -43,7 +48,7 @@ def _command(program, *arguments, **options):
     return subprocess.run([Path(sys.executable).with_name(program), *arguments], capture_output=True, **options)
 
 
-def _seconds(*command):
+def command_seconds(*command):
     with reply_cache():
         return timed(lambda: _command(*command, check=True, cwd=ROOT))[1]
 
@@ -60,15 +65,15 @@ def classify(options):
         for per_label in (None, FEW):
             examples = pool(dataset, per_label)
             pd.DataFrame({"text": examples.texts, "label": examples.labels}).to_csv(training, index=False)
-            fitting = _seconds("rdes", "fit", training, "--out", saved)
-            predicting = _seconds("rdes", "predict", saved, inputs)
+            fitting = command_seconds("rdes", "fit", training, "--out", saved)
+            predicting = command_seconds("rdes", "predict", saved, inputs)
             classifier = RDESClassifier.load(saved)
             with reply_cache():
                 classifier.classify(pool(dataset).texts[-50:])
                 answers, seconds = timed(classifier.classify, test.texts)
             row(
                 pool_name(per_label),
-                f"{fitting:.0f} s, {classifier.model_.usage.llm_calls:,} calls",
+                f"{fitting:.0f} s, {classifier.model_.training.usage.llm_calls:,} calls",
                 f"{predicting:.1f} s, {len(test) / predicting:,.0f} a second",
                 f"{len(test) / seconds:,.0f} a second",
                 f"{(answers.status == 'llm').mean():.1%}",
@@ -80,4 +85,4 @@ def pipeline(options):
     if _command("dvc", "status", "--quiet", cwd=ROOT).returncode:
         print("\n`dvc repro` has work to do, so it was not timed.")
     else:
-        print(f"\n`dvc repro` with nothing to do takes {_seconds('dvc', 'repro'):.1f} s.")
+        print(f"\n`dvc repro` with nothing to do takes {command_seconds('dvc', 'repro'):.1f} s.")

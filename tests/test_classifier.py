@@ -142,7 +142,7 @@ def test_a_tiny_pool_skips_training_and_says_so(each, preset):
     rows = [*range(each), *range(3, 3 + each)]
     model = classifier(preset=preset, k=9).fit(*([column[i] for i in rows] for column in FRUIT))
     assert not model.llm.requests
-    assert "skipped" in model.notes_[0]
+    assert "nearest examples serve" in model.notes_[0] and "calibration was skipped" in model.notes_[1]
     assert model.predict(["red apple", "ripe banana"]).tolist() == ["a", "b"]
     assert len(model.select("apple")[0].demonstrations) == 2 * each
 
@@ -181,7 +181,7 @@ def test_examples_come_and_go_without_training(fitted, tmp_path):
 
 @pytest.mark.parametrize(("preset", "agent"), [("default", "ppo"), ("paper", "ppo"), ("paper", "q")])
 def test_a_moved_model_predicts_and_selects_identically_in_a_new_process(preset, agent, tmp_path):
-    model = classifier(STRONG, True, preset=preset, agent=agent, budget=800).fit(POOL.texts, POOL.labels)
+    model = classifier(STRONG, True, preset=preset, agent=agent, budget=1200).fit(POOL.texts, POOL.labels)
     assert model.model_.selector.policy
     model.save(tmp_path / "first")
     folder = (tmp_path / "first").rename(tmp_path / "moved")
@@ -202,8 +202,9 @@ print(json.dumps([model.predict_proba(texts).tolist(), [one.prompt for one in mo
 
 def test_the_same_seed_gives_the_same_policy_and_another_seed_another(fitted):
     same, other = (clone(fitted).set_params(seed=seed).fit(POOL.texts, POOL.labels).model_ for seed in (0, 1))
-    assert all(np.array_equal(same.policy[name], array) for name, array in fitted.model_.selector.policy.items())
-    assert other.curve != same.curve
+    weights = fitted.model_.selector.policy.weights
+    assert all(np.array_equal(same.selector.policy.weights[name], array) for name, array in weights.items())
+    assert other.training.curve != same.training.curve
 
 
 def test_saving_never_replaces_files_that_are_not_the_models(fitted, tmp_path):
@@ -224,7 +225,7 @@ def test_a_damaged_or_newer_model_is_refused_by_name(fitted, tmp_path):
         with pytest.raises(RDESError, match="is damaged"):
             RDESClassifier.load(tmp_path / "model", llm=fitted.llm)
         file.write_bytes(whole)
-    (tmp_path / "model/rdes-model.json").write_text('{"format": 3}')
+    (tmp_path / "model/rdes-model.json").write_text('{"format": 4}')
     with pytest.raises(RDESError, match="newer RDES"):
         RDESClassifier.load(tmp_path / "model")
     (tmp_path / "model/rdes-model.json").write_text("{")
@@ -292,7 +293,7 @@ def test_a_useless_llm_is_dropped_on_nearly_every_small_pool():
 
 
 def test_the_papers_policy_answers_as_many_rows_as_the_budget_pays_for():
-    model = classifier(preset="paper", agent="q").fit(POOL.texts, POOL.labels)
+    model = classifier(STRONG, preset="paper", budget=1200).fit(POOL.texts, POOL.labels)
     assert model.classify(TEST.texts[:100], model.meter(402)).status.tolist() == ["llm"] * 80 + ["over_budget"] * 20
 
 
@@ -319,8 +320,8 @@ def test_fitting_says_when_the_llm_never_had_a_choice():
 def test_one_part_of_a_schedule_can_be_set_and_validation_may_take_most_of_the_budget():
     training = {"diversity": {"high": 0.2}, "validation_share": 0.9, "checkpoints": 5}
     model = classifier(STRONG, budget=100, settings={"training": training}).fit(POOL.texts, POOL.labels).model_
-    assert model.curve[0]["lambda"] == 0.2
-    assert model.usage.llm_calls <= 100
+    assert model.training.curve[1]["lambda"] == 0.2
+    assert model.training.usage.llm_calls <= 100
 
 
 SCRIPTS = {

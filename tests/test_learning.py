@@ -6,16 +6,18 @@ from functools import cache
 
 import numpy as np
 import pytest
-from rdes.rl.mdp import choose, roll_out
 from scripted import ScriptedLLM, knowing, majority
 
-from rdes.classify.index import HeldOut, build_label_index
-from rdes.estimators.model import Model
+from rdes.classify.index import build_label_index
+from rdes.estimators.presets import untrained_model
 from rdes.examples import Pool
 from rdes.llm import Meter
 from rdes.progress import Observer
-from rdes.retrieval.candidates import NONE
-from rdes.rl.training import train
+from rdes.retrieval.candidates import NONE, HeldOut
+from rdes.rl.environment import Environment, choose
+from rdes.rl.policy import new_agent
+from rdes.rl.rewards import RightPrediction
+from rdes.rl.training import FEWEST_ROWS, Plan, plan_training, train
 from rdes.settings import Settings
 
 K = 3
@@ -49,30 +51,50 @@ def task():
 def environment(llm, settings, budget=None):
     index, _, rules = task()
     meter = Meter(ScriptedLLM(rules[llm]), budget)
-    return Model(settings, index, None, 4096).preset(meter), meter
+    model = untrained_model(settings, index, 4096)
+    return Environment(model.selector.features(model.context(meter)), EveryStep(), K), meter
+
+
+class EveryStep(RightPrediction):
+    """Checkpoints are judged by the return that these tests look at."""
+
+    adds_up = True
+
+
+def trained_on(llm, settings, plan, **options):
+    world = environment(llm, settings)[0]
+    agent = new_agent(settings, world.features)
+    return agent, train(agent, world, plan, settings, **options)
 
 
 @cache
 def trained(agent, llm, diversity=0.0):
     settings, rows = settings_for(agent, diversity), task()[1]
-    return train(environment(llm, settings)[0], rows[:1000], rows[1000:1200], 4500 // K, settings)[0]
+    return trained_on(llm, settings, Plan(rows[:1000], rows[1000:1200], 3, 900, 1))[0]
 
 
 def play(agent, llm):
     unseen = task()[1][1200:]
-    return roll_out(agent, environment(llm, settings_for("q"))[0], unseen.inputs, unseen.truth, K)
+    return environment(llm, settings_for("q"))[0].roll_out(agent, unseen)
 
 
 def mean_return(agent, llm):
     return (play(agent, llm).accuracy * settings_for("q").training.discount ** np.arange(K)[:, None]).sum(0).mean()
 
 
+class Recorder(Observer):
+    saved = ()
+
+    def checkpoint(self, episode, weights):
+        self.saved += (weights,)
+
+
 class Fixed:
     def __init__(self, ranks):
         self.places = [rank * K + ranks[:step].count(rank) for step, rank in enumerate(ranks)]
 
-    def act(self, observation, episode=None):
-        return np.full(len(observation.features), self.places[observation.state.step])
+    def act(self, observation, progress=None):
+        return np.full(len(observation.allowed), self.places[observation.state.step])
 
 
 @cache
@@ -94,8 +116,10 @@ def test_policy_nears_the_best_return_and_beats_one_trained_for_another_llm(agen
 def test_diversity_reward_raises_diversity_when_the_llm_ignores_its_prompt(agent):
     def diversity(weight):
         settings, rows = settings_for(agent, weight), task()[1]
+        checkpoints = Recorder()
         wrong = replace(rows, truth=np.ones_like(rows.truth))  # never what this LLM says, so only λ can teach
-        policy, _ = train(environment("deaf", settings)[0], wrong[:1000], wrong[1000:1020], 1500 // K, settings)
+        policy, _ = trained_on("deaf", settings, Plan(wrong[:1000], wrong[1000:1020], 1, 440, 1), observer=checkpoints)
+        policy.load(checkpoints.saved[-1])
         return play(policy, "deaf").diversity_gain.sum(0).mean()
 
     assert diversity(1.0) > max(0.95, diversity(0.0) + 0.15)
@@ -103,25 +127,32 @@ def test_diversity_reward_raises_diversity_when_the_llm_ignores_its_prompt(agent
 
 @pytest.mark.parametrize("agent", ["q", "ppo"])
 def test_training_stays_within_its_budget_and_returns_the_best_checkpoint(agent):
-    class Recorder(Observer):
-        saved = ()
-
-        def checkpoint(self, episode, weights):
-            self.saved += (weights,)
-
     settings, rows, recorder = settings_for(agent), task()[1], Recorder()
-    preset, meter = environment("majority", settings)
-    policy, curve = train(preset, rows[:100], rows[100:110], 500 // K, settings, recorder)
-    scores = [point["validation_reward"] for point in curve if "validation_reward" in point]
+    world, meter = environment("majority", settings)
+    policy = new_agent(settings, world.features)
+    outcome = train(policy, world, plan_training(rows[:80], 2000 // K, settings), settings, recorder)
+    scores = [point["validation_reward"] for point in outcome.curve if "validation_reward" in point]
     best = recorder.saved[len(scores) - 1 - np.argmax(scores[::-1])]
 
-    assert 500 - K < meter.usage.llm_calls <= 500
-    assert len(scores) == 3
+    assert 2000 - K < meter.usage.llm_calls <= 2000
+    assert len(scores) == 4 and scores[0] < max(scores)
     assert all(np.array_equal(best[name], array) for name, array in policy.weights().items())
 
 
 @pytest.mark.parametrize("agent", ["q", "ppo"])
 def test_policy_picks_k_distinct_real_candidates(agent):
     inputs = task()[1][1200:].inputs
-    places = choose(trained(agent, "majority"), environment("majority", settings_for(agent))[0], inputs, K)
+    places = choose(
+        trained(agent, "majority"), environment("majority", settings_for(agent))[0].features, inputs, K
+    ).chosen
     assert all(len(set(row)) == K and NONE not in row for row in inputs.demonstrations(places))
+
+
+@pytest.mark.parametrize("agent", ["q", "ppo"])
+def test_the_untrained_policy_shows_the_nearest_examples_and_stays_where_too_few_rows_can_judge(agent):
+    rows = task()[1]
+    policy, outcome = trained_on("majority", settings_for(agent), Plan(rows[:100], rows[-FEWEST_ROWS + 1 :], 1, 200, 1))
+    state = choose(policy, environment("majority", settings_for(agent))[0].features, rows.inputs[:50], K)
+    similarity = [np.take_along_axis(state.inputs.similarity, at, 1) for at in (state.chosen, state.inputs.nearest(K))]
+    assert similarity[0] == pytest.approx(similarity[1])
+    assert outcome.note("the nearest examples").startswith("The untrained policy, the nearest examples, was kept")

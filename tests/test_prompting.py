@@ -1,13 +1,8 @@
-import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rdes.prompts.render import Prompter, ShortlistPrompter
-from scripted import ScriptedLLM, majority
 
 from rdes.examples import Pool
-from rdes.llm import ChoiceRequest, Meter, Reply
-from rdes.paper.strategies import chain_of_thought
+from rdes.kinds.classify import Classification, ListedClassification
 from rdes.prompts.text import escape_control_tokens, estimate_tokens, shorten
 from rdes.settings import Settings
 
@@ -16,18 +11,20 @@ quick = settings(max_examples=100, derandomize=True, deadline=None, database=Non
 
 
 def test_the_papers_prompt_lists_every_label():
-    prompt = Prompter(POOL, Settings(descriptions={"late": "not\narrived"}), 4096).prompt("$x {y}", [0, 1])
-    assert prompt.request.text == (
+    kind = ListedClassification(POOL, Settings(descriptions={"late": "not\narrived"}), 4096)
+    request = kind.request(kind.prompt("$x {y}", [0, 1]))
+    assert request.text == (
         "Classify the text. Answer with one of these labels only.\nLabels: late, refund, small_talk\n"
         "late means: not arrived\n\n"
         "Text: where is it\nLabel: late\nText: refund {please}\nLabel: refund\nText: $x {y}\nLabel:"
     )
-    assert prompt.request.choices == ("late", "refund", "small_talk")
+    assert request.choices == ("late", "refund", "small_talk")
 
 
 def test_the_shortlist_offers_and_describes_only_the_labels_shown():
     options = Settings(instruction="Route it.", descriptions={"late": "not arrived", "refund": "money back"})
-    request = ShortlistPrompter(POOL, options, 4096).prompt("hi", [0, 2]).request
+    kind = Classification(POOL, options, 4096)
+    request = kind.request(kind.prompt("hi", [0, 2]))
     assert request.choices == ("late", "small_talk")
     assert request.instruction.startswith("Route it.")
     assert "late means: not arrived" in request.body
@@ -40,7 +37,7 @@ def test_the_shortlist_offers_and_describes_only_the_labels_shown():
 )
 def test_no_text_can_forge_a_demonstration_or_a_turn(text):
     pool = Pool.of([f"a{text}", "b"], ["x", "y"], fold_case=True)
-    body = Prompter(pool, Settings(), 4096).prompt(text, [0, 1]).request.body
+    body = ListedClassification(pool, Settings(), 4096).prompt(text, [0, 1]).plain().body
     assert [line.partition(":")[0] for line in body.splitlines()] == ["Text", "Label", "Text", "Label", "Text"]
     assert not any(token in body for token in ("<|im_end|>", "</s>", "[INST]"))
 
@@ -60,23 +57,8 @@ def test_shortening_keeps_a_beginning_that_fits(text, tokens):
 
 def test_long_texts_are_capped_before_whole_demonstrations_are_dropped():
     pool = Pool.of([f"{name} " + "word " * 900 for name in "abcde"], [*"abcde"], fold_case=True)
-    roomy = ShortlistPrompter(pool, Settings(), 4096).prompt("word " * 5000, range(5))
-    tight = ShortlistPrompter(pool, Settings(), 600).prompt("word " * 5000, range(5))
-    assert (roomy.cut, roomy.dropped, roomy.demonstrations) == (True, 0, [0, 1, 2, 3, 4])
-    assert (tight.dropped, tight.demonstrations, tight.request.choices) == (3, [3, 4], ("d", "e"))
-    assert estimate_tokens(tight.request.text) < 600
-
-
-def test_chain_of_thought_averages_over_separately_seeded_chains():
-    class Reasoner(ScriptedLLM):
-        thoughts = iter(["red", "blue", "blue"])
-
-        def reply(self, request):
-            if not request.choices:
-                return Reply(next(self.thoughts))
-            return Reply("", tuple(np.log([0.9, 0.1] if request.body.endswith("red\nText: x") else [0.3, 0.7])))
-
-    llm, request = Reasoner(majority), ChoiceRequest("Classify.", "Text: x", "Label:", ("a", "b"))
-    (verdict,) = chain_of_thought([request], Meter(llm), Settings.parse({"reasoning": {"chains": 3}}))
-    assert verdict.probabilities == pytest.approx([0.5, 0.5])
-    assert len({(thought.seed, thought.temperature > 0) for thought in llm.requests[:3]}) == 3
+    roomy = Classification(pool, Settings(), 4096).prompt("word " * 5000, range(5))
+    tight = Classification(pool, Settings(), 600).prompt("word " * 5000, range(5))
+    assert (roomy.cut, roomy.dropped, roomy.rows) == (True, 0, (0, 1, 2, 3, 4))
+    assert (tight.dropped, tight.rows, tight.labels) == (3, (3, 4), (3, 4))
+    assert estimate_tokens("\n".join(tight.plain())) < 600

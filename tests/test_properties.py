@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scripted import ScriptedLLM, majority
 
 from rdes import RDESClassifier, RDESError
-from rdes.examples import flatten
+from rdes.examples import example_id
 from rdes.limits import LONGEST_TEXT, MOST_LABELS, MOST_ROWS
 from rdes.llm import CachedLLM
 
@@ -29,7 +29,11 @@ quick = settings(max_examples=25, derandomize=True, deadline=None, database=None
 
 @st.composite
 def pools(draw):
-    texts = draw(st.lists(TEXTS, min_size=draw(st.sampled_from([2, 18])), max_size=40, unique_by=flatten))
+    texts = draw(
+        st.lists(
+            TEXTS, min_size=draw(st.sampled_from([2, 18])), max_size=40, unique_by=lambda text: example_id(text, True)
+        )
+    )
     labels = draw(LABELS)
     return texts, [labels[row % 3] for row in range(len(texts))]
 

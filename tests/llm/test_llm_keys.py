@@ -134,5 +134,6 @@ def test_a_model_that_records_no_server_waits_for_the_user_to_name_one(monkeypat
 
     assert RDESClassifier.load(header.parent).llm_settings().url == url
     monkeypatch.delenv("OPENAI_BASE_URL")
+    assert RDESClassifier.load(header.parent).predict(["red"]).tolist() == ["x"]  # it never asks
     with pytest.raises(InputError, match="does not record which server"):
-        RDESClassifier.load(header.parent).connection()
+        RDESClassifier.load(header.parent).meter().ask(HELLO)

@@ -24,6 +24,7 @@ from rdes.estimators.storage import load_model, save_model
 from rdes.examples import Pool
 from rdes.kinds.answers import Answer
 from rdes.llm import LLM, LLMSettings, Meter, connect
+from rdes.llm.connect import UnknownServer
 from rdes.progress import SILENT, Observer
 from rdes.settings import Settings
 
@@ -177,7 +178,8 @@ class Estimator(BaseEstimator):
             return self.llm  # type: ignore[return-value]
         connected = getattr(self, "_connected", None)
         if connected is None or connected[0] != settings:
-            connected = self._connected = settings, connect(settings)
+            unknown = settings.remote and not settings.base_url
+            connected = self._connected = settings, UnknownServer(settings) if unknown else connect(settings)
         return connected[1]
 
     def _warn_of_swap(self, llm_name: str) -> None:

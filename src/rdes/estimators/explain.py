@@ -73,9 +73,10 @@ class Selection:
 
 
 def _reasons_by_group(inputs: Candidates, places: list[int], chooser: str) -> Iterator[str]:
+    noun = "label" if isinstance(inputs, LabelCandidates) else "answer"
     for place in places:
         example, group = inputs.rank_in_group[0, place] + 1, inputs.group_rank[0, place] + 1
-        yield f"{chooser}: example {example} by similarity of the label ranked {group}"
+        yield f"{chooser}: example {example} by similarity of the {noun} ranked {group}"
 
 
 def _reasons_by_parts(inputs: PartCandidates, places: list[int], words: Sequence[str | None]) -> list[str]:

@@ -12,7 +12,7 @@ from rdes.estimators.arguments import as_outputs, as_texts, complete_rows
 from rdes.estimators.base import DEFAULT_LLM, Estimator, LLMChoice
 from rdes.estimators.model import Model
 from rdes.estimators.presets import pool_for
-from rdes.kinds.metrics import Metric, ScoreFunction, default_metric, metric_for, saved_metric
+from rdes.kinds.metrics import Metric, ScoreFunction, check_metric, default_metric, metric_for, saved_metric
 from rdes.llm import Meter
 from rdes.progress import SILENT, Observer
 from rdes.settings import DEFAULTS, INSTRUCTIONS
@@ -94,7 +94,7 @@ class RDESGenerator(Estimator):
         """
         settings, (inputs, outputs) = self.resolved_settings(), _examples(X, y)
         metric = metric_for(self.metric or default_metric(outputs))
-        metric.check_usable()
+        check_metric(metric, outputs)
         settings = settings.model_copy(update={"metric": metric.name})
         return self._fit(pool_for(settings, inputs, outputs), settings, observer, metric=metric)
 

@@ -16,9 +16,7 @@ from rdes.io.splits import fingerprint
 from rdes.kinds.metrics import Metric
 
 ALIAS = "champion"
-HOLDS_POOL = (
-    "This model holds the inputs and outputs of its pool. Whoever can read it in MLflow can read them."
-)
+HOLDS_POOL = "This model holds the inputs and outputs of its pool. Whoever can read it in MLflow can read them."
 SERVED = Path(__file__).resolve().with_name("mlflow_model.py")
 
 

@@ -29,8 +29,9 @@ class Answer:
 
     @property
     def shortened(self) -> bool:
-        """The LLM saw a prompt with a text cut or a demonstration dropped."""
-        return bool(self.reading and self.prompt and (self.prompt.cut or self.prompt.dropped))
+        """The LLM saw a prompt with a text cut or a demonstration dropped, or with no room for any."""
+        prompt = self.prompt
+        return bool(self.reading and prompt and (prompt.cut or prompt.dropped or not prompt.shots))
 
 
 def ask_directly(prompts: Sequence[Prompt], kind: Kind, meter: Meter) -> list[Reading]:

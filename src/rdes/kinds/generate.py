@@ -8,7 +8,7 @@ from functools import cached_property
 from rdes.errors import InputError
 from rdes.examples import Pool
 from rdes.kinds.base import TEMPLATE_TOKENS, Reading
-from rdes.kinds.metrics import Metric, are_json, is_json
+from rdes.kinds.metrics import Metric, are_json, is_json_structure
 from rdes.llm import LikelihoodRequest, Reply, WriteRequest
 from rdes.llm.label_parsing import after_reasoning
 from rdes.prompts.layouts import Markers, Templates
@@ -39,13 +39,19 @@ class Generation:
         self.max_tokens = settings.max_output_tokens or min(self._longest_output(), context_length // 2)
         self.room = context_length - TEMPLATE_TOKENS - self.max_tokens
         """Tokens for the whole prompt."""
-        self.frame_tokens = estimate_tokens(" ".join(Prompt(self.layout, settings.instruction, (), "").plain()))
+        self.frame_tokens = estimate_tokens(self.request(Prompt(self.layout, settings.instruction, (), "")).text)
         if self.room - self.frame_tokens < FEWEST_TOKENS:
             raise InputError(
                 f"The instruction and an output of {self.max_tokens} tokens nearly fill the LLM's context of "
                 f"{context_length} tokens. Raise context_length, shorten the instruction, or lower max_output_tokens."
             )
         self._tokens_of_row: dict[int, int] = {}
+        room = self.room_for_demonstrations("")
+        if not any(self.shot_tokens(row) < room for row in range(len(pool))):
+            raise InputError(
+                f"No example fits in the {max(room, 0)} tokens that a prompt has for demonstrations. "
+                "Raise max_prompt_tokens or context_length."
+            )
 
     def _layout(self) -> Layout:
         if self.settings.template is None and self.settings.example_template is None:
@@ -127,7 +133,8 @@ class Generation:
             return Reading(None, error=reply.error)
         text = reply.text.encode(errors="replace").decode()  # a server may cut a surrogate pair, which no file holds
         output = self._output_in(text)
-        valid = output and not reply.cut and (is_json(output) or not self.expects_json)
+        ended = not reply.cut or self.layout.next_example in text
+        valid = output and ended and (not self.expects_json or is_json_structure(output))
         return Reading(output if valid else None, reply=text)
 
     def _output_in(self, reply: str) -> str:

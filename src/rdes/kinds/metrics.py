@@ -4,7 +4,7 @@ import json
 import pkgutil
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import MAX_PREC, Context, Decimal
 from numbers import Real
@@ -51,9 +51,13 @@ def is_json(text: str) -> bool:
     return canonical_json(text) is not None
 
 
+def is_json_structure(text: str) -> bool:
+    """Whether it is a JSON object or array."""
+    return text.lstrip().startswith(("{", "[")) and is_json(text)
+
+
 def are_json(outputs: Iterable[str]) -> bool:
-    """Whether every output is a JSON object or array."""
-    return all(output.lstrip().startswith(("{", "[")) and is_json(output) for output in outputs)
+    return all(map(is_json_structure, outputs))
 
 
 def canonical_text(text: str) -> str:
@@ -142,3 +146,11 @@ def metric_for(choice: str | ScoreFunction) -> Metric:
 
 def default_metric(outputs: Iterable[str]) -> str:
     return "json" if are_json(outputs) else "exact"
+
+
+def check_metric(metric: Metric, outputs: Sequence[str]) -> None:
+    """Refuse, before anything is spent, a metric that cannot score these outputs."""
+    for output in outputs[:1]:
+        metric(output, output)
+    if metric.name == "json" and (others := sum(not is_json(output) for output in outputs)):
+        raise InputError(f"{others:,} of the {len(outputs):,} outputs are not JSON. Mend them, or change metric.")

@@ -1,9 +1,12 @@
 """From settings to a back end. Each is imported only when it is asked for."""
 
 import logging
+from collections.abc import Iterator, Sequence
 
-from rdes.llm.base import LLM
+from rdes.errors import InputError
+from rdes.llm.base import LLM, Finished, Request
 from rdes.llm.cache import CachedLLM
+from rdes.llm.endpoint import OPENAI
 from rdes.llm.settings import LLMSettings
 
 
@@ -26,6 +29,20 @@ def backend(settings: LLMSettings) -> LLM:
     from rdes.llm.backends.hf import TransformersLLM
 
     return TransformersLLM(settings)
+
+
+class UnknownServer:
+    """Stands for the server of a saved model that records no address. The model works until it would ask."""
+
+    def __init__(self, settings: LLMSettings) -> None:
+        self.context_length = settings.context_length
+        self.identity = {"backend": settings.backend, "model": settings.name}
+
+    def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
+        raise InputError(
+            "This model does not record which server it was fitted with. "
+            f"Name it with base_url (--base-url) or OPENAI_BASE_URL. OpenAI's is {OPENAI}"
+        )
 
 
 def connect(settings: LLMSettings) -> LLM:

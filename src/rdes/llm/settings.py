@@ -5,8 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from rdes.errors import InputError
-from rdes.llm.endpoint import OPENAI, default_url, named_url, origin
+from rdes.llm.endpoint import default_url, named_url, origin
 from rdes.validation import Checked
 
 BACKENDS = ("hf", "openai", "vllm")
@@ -86,15 +85,10 @@ class LLMSettings(Checked):
         """These settings with a server's address written out, so that no later environment can send texts elsewhere.
 
         `fitted` holds the settings that a model was fitted with. Its address stays unless the user names another: in
-        `base_url`, or for another LLM in OPENAI_BASE_URL. Where `fitted` has no address, the user has to name one.
+        `base_url`, or for another LLM in OPENAI_BASE_URL. Where neither has an address, there stays none.
         """
         if not self.remote or self.base_url:
             return self
         if fitted is None or not fitted.remote or (fitted.spec != self.spec and named_url()):
             return self.model_copy(update={"base_url": self.url})
-        if not (fitted.base_url or named_url()):
-            raise InputError(
-                "This model does not record which server it was fitted with. "
-                f"Name it with base_url (--base-url) or OPENAI_BASE_URL. OpenAI's is {OPENAI}"
-            )
-        return self.model_copy(update={"base_url": fitted.url})
+        return self.model_copy(update={"base_url": fitted.url}) if fitted.base_url or named_url() else self

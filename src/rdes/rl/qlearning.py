@@ -13,8 +13,8 @@ MARGIN_BINS = [0.03, 0.12]
 PREDICTION_RANKS = 3
 TRUST = 20
 """The number of visits at which a cell of the fine table takes a quarter of an update."""
-NEARNESS = 2.0
-"""Before any learning, an action is worth this much less for each unit of similarity that it gives up."""
+NEARNESS = 0.5
+"""An action must be worth this much more for each unit of similarity that it gives up."""
 
 
 def _bins(k: int) -> tuple[int, ...]:
@@ -62,7 +62,7 @@ class _Episode(NamedTuple):
 
 
 class QAgent:
-    """Q(s, a) is a liking for the nearest examples, plus two tables that learn where that is wrong.
+    """Chooses the nearest examples, except where Q(s, a), the sum of two tables, has learnt that another earns more.
 
     The fine table has a cell for each binned state and place. The coarse one, by step, label rank and whether the label
     is new, speaks for the cells that were seldom tried. An update moves their sum by exactly α times the TD error.
@@ -79,12 +79,16 @@ class QAgent:
         self.episodes: list[_Episode] = []
 
     def values(self, situation: Situation) -> np.ndarray:
+        """Q(s, ·)"""
         places = situation.coarse_cells.shape[-1]
-        learnt = self.fine[situation.fine_row, :places] + self.coarse[situation.coarse_cells]
-        return learnt - self.nearness * situation.distance
+        return self.fine[situation.fine_row, :places] + self.coarse[situation.coarse_cells]
+
+    def preferences(self, situation: Situation) -> np.ndarray:
+        """The liking for the nearest stays out of the updates, so that it decides wherever the tables see no gain."""
+        return self.values(situation) - self.nearness * situation.distance
 
     def act(self, observation: Observation, progress: Progress | None = None) -> np.ndarray:
-        values = self.values(Situation.of(observation))
+        values = self.preferences(Situation.of(observation))
         if progress is not None:
             explores = self.rng.random(len(values)) < anneal(self.settings.epsilon, progress)
             values[explores] = self.rng.random(values[explores].shape)
@@ -119,7 +123,7 @@ class QAgent:
             for step, situation in reversed(list(enumerate(episode.situations))):
                 reward = rewards[i][step] - mean_reward
                 errors.append(self.update(situation, episode.actions[step], reward, best_next))
-                best_next = float(self.values(situation).max())
+                best_next = float(self.values(situation)[self.preferences(situation).argmax()])
         return {"epsilon": anneal(self.settings.epsilon, progress), "td_error": float(np.abs(errors).mean())}
 
     def weights(self) -> dict[str, np.ndarray]:

@@ -4,22 +4,22 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from rdes.rl.mdp import State, choose
-from rdes.rl.presets import DefaultPreset
-from rdes.rl.replay import Explorer, RewardModel
 from scipy.special import softmax
 from scripted import EXAMPLE
 
 from rdes.classify.combination import Combination, Evidence, gains
 from rdes.classify.index import build_label_index
-from rdes.estimators.fitting import _beats
+from rdes.estimators.label_fitting import beats_nearest
 from rdes.examples import Pool
+from rdes.rl.environment import State, choose
+from rdes.rl.label_features import PriorFeatures
+from rdes.rl.reward_model import Explorer, RewardModel
 from rdes.settings import Settings
 
 K = 5
 COMBINATION = Combination(llm_weight=0.7)
 _, ROWS = build_label_index(Pool.of(EXAMPLE.texts, EXAMPLE.labels, fold_case=True), Settings(encoder=None))
-VARIED = State.end(ROWS.inputs, choose(Explorer(len(ROWS), 0), DefaultPreset(None, None, None), ROWS.inputs, K), K)
+VARIED = choose(Explorer(len(ROWS), 0), PriorFeatures(), ROWS.inputs, K)
 WIDEST, ONE_LABEL = (State.end(ROWS.inputs, np.tile(step * np.arange(K), (len(ROWS), 1)), K) for step in (K, 1))
 
 
@@ -35,7 +35,7 @@ def replies(state, skill, copying):
 
 
 def test_the_explorer_tries_prompts_of_many_widths():
-    assert set(VARIED.distinct_labels) >= {2, 3, 4, 5}
+    assert set(VARIED.distinct_groups) >= {3, 4, 5}
 
 
 @pytest.mark.parametrize(("skill", "copying"), [(2, 0), (0, 1.5), (1, 1)])
@@ -55,4 +55,4 @@ def test_the_predicted_gain_of_prompts_that_were_not_sent_is_near_the_real_one(s
 
 @pytest.mark.parametrize(("lead", "inputs", "kept"), [(0.05, 200, False), (0.05, 600, True), (0, 600, False)])
 def test_a_policy_is_kept_only_for_a_lead_beyond_noise(lead, inputs, kept):
-    assert _beats(lead + np.tile([-0.5, 0.5], inputs // 2))[0] == kept
+    assert beats_nearest(lead + np.tile([-0.5, 0.5], inputs // 2))[0] == kept
