@@ -16,6 +16,7 @@ from rdes.generate.index import OutputIndex
 from rdes.integrations.mlflow_tracking import Tracked, track
 from rdes.io.files import read_json, write_json
 from rdes.llm import LLM, LLMSettings, connect
+from rdes.paper.curated import Curated
 from rdes.paper.methods import LEARNERS, METHODS
 from rdes.progress import ProgressBars
 from rdes.retrieval.candidates import HeldOut
@@ -120,7 +121,7 @@ def main(dataset: str, llm: str) -> None:
     for name, model in models.items():
         checkpoints, folder = layout.checkpoints(dataset, llm, name), layout.model(dataset, llm, name)
         fitted = fit(name, model, _held_out(dataset, model), connection, facts(model, dataset, llm), checkpoints)
-        if LEARNERS[name].selector:
+        if isinstance(fitted.selector, Curated):
             write_json(folder / layout.CURATED, fitted.selector.rows)
         else:
             save_model(fitted, folder)

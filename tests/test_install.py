@@ -63,7 +63,10 @@ def test_an_installed_copy_runs_every_command_and_the_pipeline(form, tmp_path):
         assert json.loads(run("rdes", "evaluate", "model", "rows.csv", "--json", **here))["methods"]["rdes"]["n"] == 149
 
         run("rdes", "init", "work", **here)
-        assert all((tmp_path / "work" / name).exists() for name in ("models/README.md", "tasks/common/params.py"))
+        code = run("git", "ls-files", "dvc.yaml", "tasks", "flows", "models", cwd=CHECKOUT).splitlines()
+        assert [name for name in code if (CHECKOUT / name).exists() != (tmp_path / "work" / name).exists()] == []
+        if form == "git":  # it has the same files as the wheel, so one run of the pipeline tests both
+            return
         params = yaml.safe_load((tmp_path / "work/params.yaml").read_text())
         params["llms"] = {"fake": {"spec": "openai:fake", "base_url": server.url}}
         params["features"]["encoder"] = None

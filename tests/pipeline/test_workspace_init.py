@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from scripted import EXAMPLE, ScriptedLLM, majority
 from tiny_workspace import Workspace
 
+from rdes import RDESClassifier
 from rdes.cli.workspace import EXAMPLE_PARAMS, PACKAGE, init_workspace
 from rdes.errors import InputError
 
@@ -35,6 +37,15 @@ def test_a_workspace_has_the_same_pipeline_pointed_at_the_example(fresh):
     assert list(expected["llms"]) == ["smollm2-360m"]
     assert fresh.run("git log --format=%s") == "Start an RDES workspace\n"
     assert fresh.run("dvc config core.analytics") == "false\n"
+
+
+def test_the_examples_budget_is_enough_for_a_learning_curve():
+    training = {name: int(EXAMPLE_PARAMS["train", name]) for name in ("budget", "batch_episodes")}
+    model = RDESClassifier(
+        ScriptedLLM(majority), preset="paper", agent="q", budget=training.pop("budget"), settings={"training": training}
+    )
+    curve = model.fit(EXAMPLE.texts, EXAMPLE.labels).model_.training.curve
+    assert sum("reward" in point for point in curve) >= 6
 
 
 def test_git_ignores_whatever_a_user_drops_there(fresh):

@@ -17,7 +17,7 @@ EXAMPLE = "  example:\n    source: data/example/support.csv\n"
 EXAMPLE_PARAMS = {
     ("train", "learners"): "[rdes-b, rdes-ppo, rdes]",
     ("train", "budget"): "150",
-    ("train", "batch_episodes"): "4",
+    ("train", "batch_episodes"): "3",
     ("evaluate", "methods"): (
         "[zs, fs, top-k, rdes-b, rdes-c, rdes-ppo, no-llm, top-k-hybrid, coverage, rdes-untrained, rdes]"
     ),

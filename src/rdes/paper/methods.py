@@ -7,6 +7,7 @@ from rdes.errors import InputError
 from rdes.estimators.model import Model, Strategy
 from rdes.estimators.presets import before_training, by_coverage, top_k, without_llm
 from rdes.paper import ada, aes, rds, strategies
+from rdes.paper.curated import Curated
 from rdes.selectors.base import Selector
 from rdes.selectors.fixed import AtRandom, Nothing
 
@@ -16,7 +17,7 @@ BOTH_TASKS = ("classify", "generate")
 @dataclass(frozen=True)
 class Learner:
     settings: dict[str, str]
-    selector: Selector | None = None
+    selector: Curated | None = None
     """For a baseline, the selector to fit in the policy's place. Its state is the `rows` that it chose."""
 
 
