@@ -1,5 +1,5 @@
-# DVC does not follow imports, so each stage lists its data, and then the code that it imports, by folder. `check` and
-# `report` take seconds, and simply list all code. A stage that runs again asks the LLM nothing that is in the cache.
+# DVC does not follow imports, so each stage lists its data, and then the code that it imports, by folder. A stage that
+# runs again asks the LLM nothing that is in the reply cache.
 
 stages:
   check:
@@ -11,9 +11,15 @@ stages:
       - train
       - evaluate
       - studies
-    deps:
-      - tasks
-      - src/rdes
+    deps: [
+      tasks,
+      src/rdes/classify, src/rdes/estimators, src/rdes/generate, src/rdes/io, src/rdes/kinds, src/rdes/llm,
+      src/rdes/prompts, src/rdes/retrieval, src/rdes/rl, src/rdes/selectors, src/rdes/paper, src/rdes/evaluation,
+      src/rdes/integrations/mlflow_tracking.py,
+      src/rdes/__init__.py, src/rdes/batching.py, src/rdes/boilerplate.py, src/rdes/duplicates.py, src/rdes/errors.py,
+      src/rdes/examples.py, src/rdes/hardware.py, src/rdes/limits.py, src/rdes/progress.py, src/rdes/settings.py,
+      src/rdes/validation.py,
+    ]
     outs:
       - data/checked.json
 
@@ -130,12 +136,16 @@ stages:
       - features.k
       - features.seed
       - evaluate.splits
-    deps:
-      - data/splits
-      - models
-      - data/runs
-      - tasks
-      - src/rdes
+    deps: [
+      data/splits, models, data/runs,
+      tasks/report.py, tasks/common,
+      src/rdes/classify, src/rdes/estimators, src/rdes/generate, src/rdes/io, src/rdes/kinds, src/rdes/llm,
+      src/rdes/prompts, src/rdes/retrieval, src/rdes/rl, src/rdes/selectors, src/rdes/paper, src/rdes/evaluation,
+      src/rdes/report, src/rdes/integrations/mlflow_tracking.py,
+      src/rdes/__init__.py, src/rdes/batching.py, src/rdes/boilerplate.py, src/rdes/duplicates.py, src/rdes/errors.py,
+      src/rdes/examples.py, src/rdes/hardware.py, src/rdes/limits.py, src/rdes/progress.py, src/rdes/settings.py,
+      src/rdes/validation.py,
+    ]
     outs:
       - reports/results.csv: {cache: false}
       - reports/curves.csv: {cache: false}

@@ -79,7 +79,7 @@ def test_editing_a_module_outdates_the_stages_that_list_its_folder(workspace):
             file.write("# edited\n")
         return workspace.stale()
 
-    assert stale_after_editing("report/report.py") == {CHECK, REPORT}
+    assert stale_after_editing("report/report.py") == {REPORT}
     assert stale_after_editing("rl/ppo.py") == set(STAGES) - {INGEST}
 
 

@@ -70,18 +70,18 @@ def test_a_stage_lists_the_code_that_it_imports_and_no_other(stage):
 
 
 @pytest.mark.parametrize(
-    "file",
+    ("file", "stages"),
     [
-        "src/rdes/report/report.py",
-        "src/rdes/cli/workspace.py",
-        "src/rdes/integrations/langchain.py",
-        "src/rdes/integrations/dspy.py",
-        "src/rdes/integrations/mlflow_registry.py",
-        "tasks/report.py",
+        ("src/rdes/report/report.py", {"report"}),
+        ("tasks/report.py", {"check", "report"}),
+        ("src/rdes/cli/workspace.py", set()),
+        ("src/rdes/integrations/langchain.py", set()),
+        ("src/rdes/integrations/dspy.py", set()),
+        ("src/rdes/integrations/mlflow_registry.py", set()),
     ],
 )
-def test_an_edit_outside_the_core_outdates_only_the_quick_stages(file):
-    assert outdated_by(file) == {"check", "report"}
+def test_an_edit_outside_the_core_outdates_no_training(file, stages):
+    assert outdated_by(file) == stages
 
 
 def test_an_edit_to_rl_outdates_training_and_no_ingest():
