@@ -148,7 +148,7 @@ def fit(writer):
 
 
 def test_generators_are_compared_by_the_new_models_metric(fit):
-    weak, strong = fit(k=1, metric="token-f1", max_prompt_tokens=1), fit(metric="exact")
+    weak, strong = fit(k=1, metric="token-f1"), fit(metric="exact")
     gate = GATE.model_copy(update={"most_rows": len(TEST)})
     ours, theirs = (own.set_params(metric="token-f1").score(TEST.texts, TEST.labels) for own in (weak, strong))
     judgement = judge(weak, strong, TEST, gate, print)
