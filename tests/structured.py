@@ -1,4 +1,4 @@
-"""A small task with JSON outputs, and scripted LLMs for it. The requests are model-written and filled from templates."""
+"""A small task with JSON outputs, and scripted LLMs for it. The requests are filled from model-written templates."""
 
 import json
 import math

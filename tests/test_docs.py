@@ -1,5 +1,7 @@
 """The manual against the code."""
 
+import doctest
+import json
 import re
 from pathlib import Path
 from unittest.mock import patch
@@ -10,7 +12,7 @@ from scripted import EXAMPLE, SMALL_MODEL, ScriptedLLM, majority
 
 from flows.pipeline import Schedule
 from flows.promote import Registry
-from rdes import RDESClassifier
+from rdes import RDESClassifier, RDESGenerator
 from rdes.evaluation.run import run_model
 from rdes.io.labelled import LabelledTexts
 from rdes.llm import LLMSettings, Meter
@@ -36,7 +38,7 @@ def test_every_setting_is_documented_with_its_default():
     documented = dict(re.findall(r"^\| `(\S+)` \| (.*?) \|", (ROOT / "docs/settings.md").read_text(), re.M))
     for name, value in defaults(DEFAULTS):
         if isinstance(value, Annealing):
-            value = ", ".join(f"{part} {number:g}" for part, number in value)
+            value = ", ".join(f"{part} {number:g}" for part, number in value if number is not None)
         assert documented.pop(name).replace("`", "") == ("none" if value in (None, {}, []) else str(value))
     assert not documented
 
@@ -106,3 +108,18 @@ def test_the_examples_run_with_a_real_model(page, tmp_path, monkeypatch):
     names = {"texts": rows.texts[:15], "labels": rows.labels[:15], "new": rows.texts[15:]}
     exec(re.sub(r"hf:[\w/-]+", SMALL_MODEL, examples(page)), names)
     assert names["model"].score(rows.texts[15:], rows.labels[15:]) > 0.6
+
+
+def test_the_examples_of_generation_run_with_a_real_model(capsys):
+    page, names = (ROOT / "docs/generation.md").read_text(), {}
+    exec(re.sub(r"hf:[\w/-]+", SMALL_MODEL, examples("docs/generation.md")), names)
+    prediction, *_ = printed = capsys.readouterr().out.splitlines()
+    assert json.loads(prediction)["intent"] == "alarm"
+    assert "\n".join(printed[3:]) in page
+
+
+@pytest.mark.parametrize("estimator", [RDESClassifier, RDESGenerator])
+def test_the_example_in_an_estimators_docstring_runs(estimator):
+    (example,) = [found for found in doctest.DocTestFinder().find(estimator) if found.examples]
+    example.globs[estimator.__name__] = estimator
+    assert doctest.DocTestRunner().run(example).failed == 0
