@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scripted import ScriptedLLM, majority
+from structured import WritingLLM
 
-from rdes import RDESClassifier
+from rdes import RDESClassifier, RDESGenerator
 from rdes.llm import CachedLLM, ChoiceRequest, complete
 
 STORED = Path(__file__).parent / "stored"
@@ -16,7 +17,13 @@ STORED = Path(__file__).parent / "stored"
 
 @pytest.mark.parametrize(
     ("name", "tolerance"),
-    [("format-1/default", 1e-3), ("format-1/paper-ppo", 1e-3), ("format-1/paper-q", 1e-3), ("format-2/tuned", 0.02)],
+    [
+        ("format-1/default", 1e-3),
+        ("format-1/paper-ppo", 1e-3),
+        ("format-1/paper-q", 1e-3),
+        ("format-2/tuned", 0.02),
+        ("format-3/default", 1e-3),
+    ],
 )
 def test_a_stored_model_answers_as_it_did(name, tolerance):
     """An encoder's rounding depends on the machine. Of the tuned weights, the fixture keeps only a few."""
@@ -26,6 +33,13 @@ def test_a_stored_model_answers_as_it_did(name, tolerance):
     assert model.predict(texts).tolist() == expected["predictions"]
     assert model.predict_proba(texts) == pytest.approx(np.array(expected["probabilities"]), abs=tolerance)
     assert [[shown.text for shown in one.demonstrations] for one in model.select(texts)] == expected["demonstrations"]
+
+
+def test_a_stored_generator_answers_as_it_did():
+    expected = json.loads((STORED / "format-3/expected.json").read_text())["generator"]
+    model = RDESGenerator.load(STORED / "format-3/generator", llm=WritingLLM())
+    assert [selection.prompt for selection in model.select(expected["texts"])] == expected["prompts"]
+    assert model.predict(expected["texts"]).tolist() == expected["predictions"]
 
 
 @pytest.mark.parametrize(("version", "timed"), [("format-1", False), ("format-2", True), ("format-3", True)])
