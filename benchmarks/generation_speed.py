@@ -34,7 +34,8 @@ def train(options):
         training, saved = Path(folder, "pool.csv"), Path(folder, "model")
         for task in options.tasks:
             pd.DataFrame({"input": pool(task).texts, "output": pool(task).labels}).to_csv(training, index=False)
-            row(task, f"{command_seconds('rdes', 'fit', training, '--task', 'generate', '--out', saved):.0f} s")
+            command = "rdes", "fit", training, "--task", "generate", "--set", f"start_without={task}", "--out", saved
+            row(task, f"{command_seconds(*command):.0f} s")
 
 
 def _large_pool():
