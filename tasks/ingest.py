@@ -1,7 +1,7 @@
 """Turn a benchmark or a user's file into Parquet splits, an audit, and the settings that go with them."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -13,7 +13,7 @@ from rdes.kinds.label_checks import check_labels
 from rdes.kinds.metrics import default_metric, metric_for
 from rdes.paper.benchmarks import load_benchmark, read_pin
 from rdes.prompts.layouts import Templates
-from rdes.settings import DEFAULTS, Count
+from rdes.settings import DEFAULTS, Count, Start
 from tasks.common import command, layout, params
 
 READING = {"text_column", "label_column", "sheet", "encoding", "task", "test_share"}
@@ -97,7 +97,8 @@ def main(dataset: str) -> None:
     if chosen.task == "generate":
         settings["metric"] = chosen.metric or default_metric(pool.labels)
         # A benchmark's figures must not come from a starting policy that was trained on it.
-        settings["start_without"] = chosen.source.stem if chosen.is_benchmark else None
+        has_start = chosen.is_benchmark and chosen.source.stem in get_args(Start)
+        settings["start_without"] = chosen.source.stem if has_start else None
     elif not chosen.is_benchmark:
         check_labels(pool.texts, pool.labels, trusted=chosen.trust_labels)
     for name, examples in splits.items():

@@ -249,6 +249,7 @@ def test_failed_requests_teach_nothing_and_do_not_stop_training():
         ({"example_template": "{output} {input}"}, ["a"], ["x"], "{input} and then {output}"),
         ({"example_template": "{input}: {output}"}, ["a"], ["x\n\ny"], "could not be told"),
         ({"max_prompt_tokens": 10}, ["a"], ["x"], "No example fits"),
+        ({"settings": {"start_without": "TOP"}}, ["a"], ["x"], "'top', 'snips' or 'geoquery'"),
         ({"settings": {"agent": "q"}}, ["a"], ["x"], "learns with PPO"),
     ],
 )

@@ -13,6 +13,8 @@ K = Annotated[int, Field(ge=1, le=32)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Text = Annotated[str, AfterValidator(lambda text: text.encode().decode())]
 """Without half a surrogate pair, which is what a shell's bytes become if they are not UTF-8."""
+Start = Literal["top", "snips", "geoquery"]
+"""The benchmarks that the starting policy was trained on."""
 
 
 class Annealing(Checked):
@@ -97,7 +99,7 @@ class Settings(Checked):
     example_template: Text | None = None
     max_prompt_tokens: Count | None = None
     max_output_tokens: Count | None = None
-    start_without: str | None = None
+    start_without: Start | None = None
 
     @model_validator(mode="before")
     @classmethod
