@@ -55,7 +55,7 @@ class Generation:
 
     def _layout(self) -> Layout:
         if self.settings.template is None and self.settings.example_template is None:
-            return Markers("Input:", "Output:", gap="\n" if self.multiline else " ")
+            return self._markers()
         layout = Templates.of(self.settings.template, self.settings.example_template)
         if any(layout.next_example in output for output in self.pool.labels):
             raise InputError(
@@ -63,6 +63,15 @@ class Generation:
                 'Start example_template with a marker that no output has, as in "Question: {input}".'
             )
         return layout
+
+    def _markers(self) -> Markers:
+        """No line of an output starts with one, or the reply would seem to end there."""
+        if not self.multiline:
+            return Markers("Input:", "Output:")
+        lines = [line for output in self.pool.labels for line in output.split("\n")]
+        choices = ((f"{prefix}Input:", f"{prefix}Output:") for prefix in ("", "### ", ">>> "))
+        unused = (markers for markers in choices if not any(line.startswith(markers) for line in lines))
+        return Markers(*next(unused, ("Input:", "Output:")), gap="\n")
 
     def _longest_output(self) -> int:
         """With some to spare. It is rounded up, so that most changes of the pool leave the cached replies in use."""
