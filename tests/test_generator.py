@@ -194,6 +194,19 @@ def test_an_output_may_have_lines_that_look_like_the_prompts_own(output):
     assert f"\n{output}\n" in request.text and request.stop[0] not in f"\n{output}"
 
 
+@pytest.mark.parametrize(
+    ("ending", "example"),
+    [
+        ("### Task\n{input}\n\n### Answer\n", "### Task\na\n\n### Answer\nb"),
+        ("Your turn.\n\nQ: {input}\nCode:\n", "Q: a\nCode:\nb"),
+        ("Q: {input}\n\nA: ", "Q: a\n\nA: b"),
+    ],
+)
+def test_demonstrations_take_the_form_of_the_templates_own_question(ending, example):
+    (selection,) = generator(template=f"{{demonstrations}}\n\n{ending}").fit(["a"], ["b"]).select("c")
+    assert selection.prompt == f"{example}\n\n{ending.format(input='c').rstrip(' ')}"
+
+
 def test_outputs_may_be_dicts_and_lists_and_are_compared_as_json():
     model = generator(replying('{"b":[1.0],"a":true}')).fit(["x", "y", "z"], [{"a": True, "b": [1]}, [1, 2], None])
     assert model.model_.pool.outputs == ["[1, 2]", '{"a": true, "b": [1]}']

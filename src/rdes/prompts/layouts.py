@@ -67,8 +67,9 @@ class Templates:
         """Where only one of the two is given, the other follows it."""
         if example_template is None:
             _, _, ending = (template or "").rpartition("{demonstrations}")
-            last_block = ending.strip("\n").rpartition("\n\n")[2].rstrip(" ")
-            example_template = f"{last_block} {{output}}" if "{input}" in last_block else DEFAULT_EXAMPLE
+            before_input, has_input, after_input = ending.rstrip(" ").rpartition("{input}")
+            opening, gap = before_input.rpartition("\n\n")[2], "" if after_input.endswith("\n") else " "
+            example_template = f"{opening}{{input}}{after_input}{gap}{{output}}" if has_input else DEFAULT_EXAMPLE
         before_output, has_output, _ = example_template.partition("{output}")
         if not has_output or "{input}" not in before_output:
             raise InputError('example_template needs {input} and then {output}, as in "Q: {input}\\nA: {output}".')
