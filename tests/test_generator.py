@@ -207,6 +207,21 @@ def test_demonstrations_take_the_form_of_the_templates_own_question(ending, exam
     assert selection.prompt == f"{example}\n\n{ending.format(input='c').rstrip(' ')}"
 
 
+@pytest.mark.parametrize(
+    ("example", "known", "reply", "output"),
+    [
+        ("Q: {input}\nJSON: {output}", "[1]", 'JSON: {"a": 1}', '{"a": 1}'),
+        ("<q>{input}</q><sql>{output}</sql>", "x", "<sql>SELECT 1</sql>", "SELECT 1"),
+        ("{input}\nAnswer\n{output}", "x", "Answer\n  a\n  b", "  a\n  b"),
+        ("{input}\nAnswer\n{output}", "x", "Answer me", "Answer me"),
+        ("{input} - {output}", "x", "-5", "-5"),
+        ("{input}\nNote: {output}", "Note: x", "Note: y", "Note: y"),
+    ],
+)
+def test_a_cue_that_a_chat_model_repeats_is_no_part_of_the_output(example, known, reply, output):
+    assert generator(replying(reply), example_template=example).fit(["a"], [known]).predict(["b"])[0] == output
+
+
 def test_outputs_may_be_dicts_and_lists_and_are_compared_as_json():
     model = generator(replying('{"b":[1.0],"a":true}')).fit(["x", "y", "z"], [{"a": True, "b": [1]}, [1, 2], None])
     assert model.model_.pool.outputs == ["[1, 2]", '{"a": true, "b": [1]}']

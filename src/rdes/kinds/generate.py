@@ -86,6 +86,14 @@ class Generation:
     def _has_fences(self) -> bool:
         return any("```" in output for output in self.pool.labels)
 
+    @cached_property
+    def _repeated_cue(self) -> re.Pattern[str] | None:
+        """A chat model gets a user's template as one turn, and often opens its own with the template's last words."""
+        if not isinstance(self.layout, Templates) or not self.layout.cue:
+            return None
+        repeated = re.compile(rf"\A\s*{re.escape(self.layout.cue)}(?:(?<!\w) ?|(?=\n))")
+        return None if any(map(repeated.match, self.pool.labels)) else repeated
+
     @property
     def stop(self) -> str:
         """An output of one line ends with that line, unless the layout has a closing mark of its own."""
@@ -147,11 +155,13 @@ class Generation:
         return Reading(output if valid else None, reply=text)
 
     def _output_in(self, reply: str) -> str:
-        """Chat models wrap an output in reasoning or a code fence, which no demonstration had."""
+        """Chat models wrap an output in reasoning, a code fence or the template's cue, which no output had."""
         if "think>" in reply:
             reply = after_reasoning(reply)
         if not self._has_fences and (fenced := _FENCED.search(reply)):
             reply = fenced[1]
+        if self._repeated_cue:
+            reply = self._repeated_cue.sub("", reply)
         if self.layout.gap == " ":
             reply = reply.removeprefix(" ")
         return tidy_output(reply.partition(self.layout.next_example)[0])

@@ -93,6 +93,12 @@ class Templates:
         closing = self.one_example.partition("{output}")[2].rstrip()
         return closing or "\n\n" + self.one_example.partition("{input}")[0].rstrip()
 
+    @property
+    def cue(self) -> str:
+        """The tag or the words that the template ends with, such as "<sql>" or "SQL:"; empty if there are none."""
+        last_line = re.split(r"\{\w+\}|\n|(?=<\w[^<>\n]*>$)", self.whole.rstrip())[-1].strip()
+        return last_line if any(map(str.isalpha, last_line)) else ""
+
     def example(self, shot: Shot) -> str:
         return _fill(self.one_example, input="\n".join([shot.input, *shot.notes]), output=shot.output) + "\n\n"
 
