@@ -222,6 +222,16 @@ def test_a_cue_that_a_chat_model_repeats_is_no_part_of_the_output(example, known
     assert generator(replying(reply), example_template=example).fit(["a"], [known]).predict(["b"])[0] == output
 
 
+@pytest.mark.parametrize("context", ["CREATE TABLE towns (name text);\n", "城市的名字。"])
+def test_a_long_input_keeps_its_beginning_and_its_end(context):
+    model = generator().fit([f"Given {context * 99}Count the towns."], ["SELECT 1"])
+    shown, whole = model.select(["Count rivers.", f"Given {context * 999}Count rivers."])
+    for turn, question, tokens in ((shown.messages[1], "the towns.", 400), (whole.messages[-1], "rivers.", 3920)):
+        assert turn["content"].startswith("Given ") and turn["content"].endswith(question)
+        assert 0.95 * tokens < estimate_tokens(turn["content"]) <= tokens
+    assert shown.cut and whole.cut
+
+
 def test_outputs_may_be_dicts_and_lists_and_are_compared_as_json():
     model = generator(replying('{"b":[1.0],"a":true}')).fit(["x", "y", "z"], [{"a": True, "b": [1]}, [1, 2], None])
     assert model.model_.pool.outputs == ["[1, 2]", '{"a": true, "b": [1]}']

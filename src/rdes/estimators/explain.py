@@ -55,7 +55,7 @@ class Selection:
         demonstrations: In the prompt's order, so the one that matters most is last.
         prompt: The exact plain prompt.
         dropped: How many demonstrations were left out for want of room.
-        cut: Whether the prompt shows only the beginning of some text.
+        cut: Whether the prompt shows only a part of some text.
         messages: The same prompt for a chat API, as dicts with a "role" and a "content".
     """
 

@@ -13,7 +13,7 @@ from rdes.llm import LikelihoodRequest, Reply, WriteRequest
 from rdes.llm.label_parsing import after_reasoning
 from rdes.prompts.layouts import Markers, Templates
 from rdes.prompts.prompt import Layout, Prompt, Shot
-from rdes.prompts.text import escape_control_tokens, estimate_tokens, fits, shorten
+from rdes.prompts.text import escape_control_tokens, estimate_tokens, fits, keep_ends
 from rdes.settings import Settings
 
 FEWEST_TOKENS = 32
@@ -102,7 +102,7 @@ class Generation:
 
     def _shot(self, row: int) -> Shot:
         example = self.pool[row]
-        text = shorten(escape_control_tokens(example.input), self.settings.max_text_tokens)
+        text = keep_ends(escape_control_tokens(example.input), self.settings.max_text_tokens)
         return Shot(text, escape_control_tokens(example.output))
 
     def shot_tokens(self, row: int) -> int:
@@ -118,7 +118,7 @@ class Generation:
 
     def _input(self, text: str) -> str:
         """An output may need any part of its input, so demonstrations go before the input is cut."""
-        return shorten(escape_control_tokens(text), self.room - self.frame_tokens)
+        return keep_ends(escape_control_tokens(text), self.room - self.frame_tokens)
 
     def prompt(self, text: str, rows: Sequence[int]) -> Prompt:
         kept, room = [], self.room_for_demonstrations(text)

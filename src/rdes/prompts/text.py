@@ -11,6 +11,8 @@ _CONTROL_TOKEN = re.compile(
 WORD = re.compile(rf"[^\W{UNSPACED}]+|\w")
 """In the scripts that have no spaces, each character counts as a word."""
 _PIECE = re.compile(r" ?[A-Za-z]{1,5}|.", re.DOTALL)
+LONGEST_PIECE = 6
+ELLIPSIS = "[...]"
 
 
 def escape_control_tokens(text: str) -> str:
@@ -46,3 +48,16 @@ def shorten(text: str, tokens: int) -> str:
             if tokens < 0:
                 return text[: piece.start()].rstrip()
     return text
+
+
+def keep_ends(text: str, tokens: int) -> str:
+    """The text within `tokens`, less its middle if need be. A question may come before its context or after it."""
+    if fits(text, tokens):
+        return text
+    half = (tokens - estimate_tokens(ELLIPSIS)) // 2
+    start, spent = len(text), 0
+    for piece in reversed(_PIECE.findall(text[-LONGEST_PIECE * half :])):
+        if (spent := spent + _cost(piece)) > half:
+            break
+        start -= len(piece)
+    return shorten(text, half) + ELLIPSIS + text[start:].lstrip()
