@@ -232,6 +232,13 @@ def test_a_long_input_keeps_its_beginning_and_its_end(context):
     assert shown.cut and whole.cut
 
 
+def test_a_schema_in_every_input_does_not_hide_the_parts_of_the_outputs():
+    schema = "The fields: action (book, remind or order), city, day, time, guest and budget.\n"
+    plain, with_schema = (generator().fit([start + text for text in POOL.texts], POOL.labels) for start in ("", schema))
+    assert "city" in with_schema.model_.index.parts.words
+    assert with_schema.model_.index.parts.words == plain.model_.index.parts.words
+
+
 def test_outputs_may_be_dicts_and_lists_and_are_compared_as_json():
     model = generator(replying('{"b":[1.0],"a":true}')).fit(["x", "y", "z"], [{"a": True, "b": [1]}, [1, 2], None])
     assert model.model_.pool.outputs == ["[1, 2]", '{"a": true, "b": [1]}']

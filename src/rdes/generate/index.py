@@ -52,7 +52,8 @@ class OutputIndex:
 
     @cached_property
     def parts(self) -> Parts:
-        return Parts.of(self.pool.inputs, self.pool.outputs)
+        """A word that an output shares only with a passage that most inputs have, such as a schema, is no copy."""
+        return Parts.of([self.index.without_boilerplate(text) for text in self.pool.inputs], self.pool.outputs)
 
     @cached_property
     def _finder(self) -> CandidateFinder:
