@@ -239,6 +239,12 @@ def test_a_schema_in_every_input_does_not_hide_the_parts_of_the_outputs():
     assert with_schema.model_.index.parts.words == plain.model_.index.parts.words
 
 
+@pytest.mark.parametrize("output", ["<s>old</s> new", "print <| 1 + 2", "<think>so</think> 4", "[INST] hi"])
+def test_an_output_that_looks_like_a_control_token_comes_back_as_it_was_given(output):
+    model = generator(WritingLLM(lambda text, shown: shown[-1])).fit(["a"], [output])
+    assert model.predict(["b"])[0] == output and output not in model.llm.requests[0].text
+
+
 def test_outputs_may_be_dicts_and_lists_and_are_compared_as_json():
     model = generator(replying('{"b":[1.0],"a":true}')).fit(["x", "y", "z"], [{"a": True, "b": [1]}, [1, 2], None])
     assert model.model_.pool.outputs == ["[1, 2]", '{"a": true, "b": [1]}']

@@ -13,7 +13,7 @@ from rdes.llm import LikelihoodRequest, Reply, WriteRequest
 from rdes.llm.label_parsing import after_reasoning
 from rdes.prompts.layouts import Markers, Templates
 from rdes.prompts.prompt import Layout, Prompt, Shot
-from rdes.prompts.text import escape_control_tokens, estimate_tokens, fits, keep_ends
+from rdes.prompts.text import escape_control_tokens, estimate_tokens, fits, keep_ends, restore_control_tokens
 from rdes.settings import Settings
 
 FEWEST_TOKENS = 32
@@ -85,6 +85,11 @@ class Generation:
     @cached_property
     def _has_fences(self) -> bool:
         return any("```" in output for output in self.pool.labels)
+
+    @cached_property
+    def _has_escapes(self) -> bool:
+        """HTML's <s> and the <| of some code are shown escaped, and so the LLM writes them that way."""
+        return any(escape_control_tokens(output) != output for output in self.pool.labels)
 
     @cached_property
     def _repeated_cue(self) -> re.Pattern[str] | None:
@@ -164,7 +169,8 @@ class Generation:
             reply = self._repeated_cue.sub("", reply)
         if self.layout.gap == " ":
             reply = reply.removeprefix(" ")
-        return tidy_output(reply.partition(self.layout.next_example)[0])
+        output = tidy_output(reply.partition(self.layout.next_example)[0])
+        return restore_control_tokens(output) if self._has_escapes else output
 
     def score(self, predicted: str, true: str) -> float:
         return self.metric(predicted, true)

@@ -5,9 +5,10 @@ import re
 from rdes.boilerplate import UNSPACED
 from rdes.examples import flatten
 
-_CONTROL_TOKEN = re.compile(
-    r"<(?=[|｜]|/?(?:s|bos|eos|think|tool_call|(?:start|end)_of_\w+)>|<?/?SYS>>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
-)
+_AFTER_ANGLE = r"[|｜]|/?(?:s|bos|eos|think|tool_call|(?:start|end)_of_\w+)>|<?/?SYS>>"
+_AFTER_BRACKET = r"/?(?:INST|SYSTEM_PROMPT)\]"
+_CONTROL_TOKEN = re.compile(rf"<(?={_AFTER_ANGLE})|\[(?={_AFTER_BRACKET})")
+_ESCAPE = re.compile(rf"(?<=<) (?={_AFTER_ANGLE})|(?<=\[) (?={_AFTER_BRACKET})")
 WORD = re.compile(rf"[^\W{UNSPACED}]+|\w")
 """In the scripts that have no spaces, each character counts as a word."""
 _PIECE = re.compile(r" ?[A-Za-z]{1,5}|.", re.DOTALL)
@@ -18,6 +19,11 @@ ELLIPSIS = "[...]"
 def escape_control_tokens(text: str) -> str:
     """With its chat control tokens broken, a text cannot forge a turn."""
     return _CONTROL_TOKEN.sub(r"\g<0> ", text)
+
+
+def restore_control_tokens(text: str) -> str:
+    """Undoes `escape_control_tokens`."""
+    return _ESCAPE.sub("", text)
 
 
 def as_line(text: str) -> str:
