@@ -1,5 +1,7 @@
 """The vllm back end, with a stand-in for the engine."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from math import exp, log
 from types import SimpleNamespace as Fields
 
@@ -49,3 +51,19 @@ def test_an_outputs_likelihood_is_that_of_its_own_tokens_and_the_stop():
     llm = engine(generate, chat=False)
     (reply,) = complete(llm, [LikelihoodRequest("Copy.", "hello", "Output:", stop=("\n",), output=" hi there")])
     assert reply.logprobs == pytest.approx([-sum(llm._local.tokenizer.encode(" hi there\n")) / 1000])
+
+
+def test_threads_take_turns_at_the_engine():
+    inside = []
+
+    def generate(prompt, sampling):
+        inside.append(prompt)
+        time.sleep(0.05)
+        text = str(len(inside))
+        inside.pop()
+        return Fields(outputs=[Fields(text=text, token_ids=[1], logprobs=None, finish_reason="stop")])
+
+    llm, request = engine(generate, chat=False), WriteRequest("Copy.", "hello")
+    complete(llm, [request])  # loads the tokenizer
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(lambda _: complete(llm, [request])[0].text, range(3))) == ["1"] * 3

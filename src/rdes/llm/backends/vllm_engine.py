@@ -1,6 +1,7 @@
 """The vLLM engine, in process."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,6 +32,7 @@ class VLLM:
         self.settings = settings
         # Makes the same tokens as the transformers back end, without loading weights or touching a GPU.
         self._local = TransformersLLM(settings.model_copy(update={"device": "cpu"}))
+        self._turn = threading.Lock()  # a call of the engine takes every finished request, another thread's too
 
     @property
     def identity(self) -> dict[str, str]:
@@ -105,7 +107,9 @@ class VLLM:
         order = sorted(jobs, key=lambda position: jobs[position].prompt)  # neighbours share a prefix
         for start in range(0, len(order), BATCH):
             batch = order[start : start + BATCH]
-            yield list(zip(batch, self._generate([jobs[position] for position in batch]), strict=True))
+            with self._turn:
+                replies = self._generate([jobs[position] for position in batch])
+            yield list(zip(batch, replies, strict=True))
 
     def _generate(self, jobs: list[_Job]) -> list[Reply]:
         engine = self._engine
