@@ -136,8 +136,7 @@ def test_templates_come_from_files_as_editors_save_them_and_tokens_are_limited(f
     assert (
         selection["prompt"] == f"Übersetze {{x}}.\n\nQ: {shown['input']}\nA: {shown['output']}\n\nQ: book a table\nA:"
     )
-    fit(*options, "--max-prompt-tokens", 20)
-    assert not json.loads(rdes("select", "m", "book a table", "--json").out)["demonstrations"]
+    assert "No example fits" in fit(*options, "--max-prompt-tokens", 20, code=1).err
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"])
