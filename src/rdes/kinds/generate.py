@@ -126,7 +126,8 @@ class Generation:
         return keep_ends(escape_control_tokens(text), self.room - self.frame_tokens)
 
     def prompt(self, text: str, rows: Sequence[int]) -> Prompt:
-        kept, room = [], self.room_for_demonstrations(text)
+        kept: list[int] = []
+        room = self.room_for_demonstrations(text)
         for row in map(int, reversed(rows)):
             if self.shot_tokens(row) <= room:
                 kept.insert(0, row)
