@@ -108,10 +108,10 @@ def test_training_never_shows_an_input_to_itself_nor_asks_a_writer_to_see_the_an
 
 
 @pytest.mark.parametrize("budget", [1, 7, 13, 90])
-@pytest.mark.parametrize("rows", [1, 2, 50])
-def test_no_budget_is_overrun_on_any_pool(budget, rows):
+@pytest.mark.parametrize("rows", [1, 31, 50])
+def test_no_budget_is_overrun_nor_spent_on_a_pool_too_small_to_validate_a_policy(budget, rows):
     model = generator(budget=budget).fit(POOL.texts[:rows], POOL.labels[:rows])
-    assert len(model.llm.requests) <= budget
+    assert len(model.llm.requests) <= (budget if rows == 50 else 0)
     assert model.select("anything")[0].demonstrations
 
 
@@ -178,7 +178,10 @@ def test_no_text_can_forge_a_demonstration_or_a_turn():
         ),
     ],
 )
-def test_a_users_template_is_used_in_training_and_after_and_data_is_never_one(templates, prompt, continuation):
+def test_a_users_template_is_used_in_training_and_after_and_data_is_never_one(
+    templates, prompt, continuation, monkeypatch
+):
+    monkeypatch.setattr("rdes.selectors.learned.FEWEST_EXAMPLES", 2)
     model = generator(replying("2", logprobs=(-1.0,)), k=1, budget=20, **templates)
     model.fit(["one {input}", "two"], ["1 {demonstrations}", "2"])
     assert (prompt, continuation) in {(request.text, request.continuation) for request in model.llm.requests}
@@ -325,7 +328,8 @@ FILLED = TEXTS.filter(str.strip)
 
 @settings(max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 @given(st.dictionaries(FILLED, FILLED, min_size=1, max_size=20), st.integers(1, 6), st.lists(TEXTS, min_size=1))
-def test_any_pool_gives_distinct_demonstrations_alone_in_a_batch_and_after_loading(tmp_path, pool, k, new):
+def test_any_pool_gives_distinct_demonstrations_alone_in_a_batch_and_after_loading(tmp_path, monkeypatch, pool, k, new):
+    monkeypatch.setattr("rdes.selectors.learned.FEWEST_EXAMPLES", 2)
     model = generator(replying("x", logprobs=(-1.0,)), k=k, budget=24).fit(list(pool), list(pool.values()))
     model.save(tmp_path / "model")
     selections = model.select(new)

@@ -25,6 +25,7 @@ NEW = ["set a reminder in Paris", "order some flowers on Saturday"]
 @pytest.fixture
 def earned(monkeypatch):
     """What the LLM's reply earned in each episode, before the price of tokens."""
+    monkeypatch.setattr("rdes.selectors.learned.FEWEST_EXAMPLES", 2)
     rewards, original = [], OutputReward._earned
     monkeypatch.setattr(OutputReward, "_earned", lambda *arguments: rewards.append(original(*arguments)) or rewards[-1])
     return rewards

@@ -13,12 +13,14 @@ from rdes.rl.label_features import PaperFeatures, PriorFeatures
 from rdes.rl.part_features import PartFeatures
 from rdes.rl.policy import Policy, new_agent
 from rdes.rl.rewards import OutputReward, RightPrediction
-from rdes.rl.training import plan_training, train
+from rdes.rl.training import FEWEST_ROWS, plan_training, train
 from rdes.selectors.base import Fitted, SelectionContext, Selector
 from rdes.selectors.fixed import Nearest
 from rdes.settings import Settings
 
 TOO_LITTLE = "The budget or the pool is too small to train a policy"
+FEWEST_EXAMPLES = 2 * FEWEST_ROWS
+"""A smaller pool could never validate a trained policy, so a generator spends no calls on one."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class LearnedForOutputs(Learned):
     def fit(self, context: SelectionContext, held_out: HeldOut | None, observer: Observer) -> Fitted:
         assert self.policy
         settings, training = context.settings, context.settings.training
-        plan = plan_training(held_out, training.budget, settings, training.group_size) if held_out else None
+        plan = None
+        if held_out and len(held_out) >= FEWEST_EXAMPLES:
+            plan = plan_training(held_out, training.budget, settings, training.group_size)
         if plan is None:
             reason = TOO_LITTLE if training.budget else "With a budget of 0 no policy was trained"
             return Fitted(self, (f"{reason}, so the starting policy chooses the demonstrations.",))
