@@ -180,7 +180,8 @@ def test_examples_come_and_go_without_training(fitted, tmp_path):
 
 
 @pytest.mark.parametrize(("preset", "agent"), [("default", "ppo"), ("paper", "ppo"), ("paper", "q")])
-def test_a_moved_model_predicts_and_selects_identically_in_a_new_process(preset, agent, tmp_path):
+def test_a_moved_model_predicts_and_selects_identically_in_a_new_process(preset, agent, tmp_path, monkeypatch):
+    monkeypatch.setattr("rdes.selectors.learned.LearnedAsInPaper.LEAD_IN_ERRORS", -10)  # so that a policy is kept
     model = classifier(STRONG, True, preset=preset, agent=agent, budget=1200).fit(POOL.texts, POOL.labels)
     assert model.model_.selector.policy
     model.save(tmp_path / "first")

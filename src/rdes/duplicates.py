@@ -62,7 +62,8 @@ def near_duplicate_groups(texts: Sequence[str], outputs: Sequence[str] | None = 
     portions = batches([own_templates[row] for row in distinct], lambda text: len(text) + SHINGLE, BATCH_CHARACTERS)
     signatures = np.concatenate([_signatures(portion) for portion in portions])
     signatures ^= (_mix(output_ids[distinct, None].astype(np.uint64)) >> np.uint64(32)).astype(np.uint32)
-    return _components(*_similar_pairs(signatures), len(distinct))[rows]
+    left, right = _similar_pairs(signatures)
+    return _components(left, right, len(distinct))[rows]
 
 
 def inseparable_groups(texts: Sequence[str], outputs: Sequence[str] | None = None) -> np.ndarray:

@@ -70,7 +70,7 @@ def _padded(array: np.ndarray, *shape: int, fill: int = 0) -> np.ndarray:
     """The array in the corner of one of `shape`, as a batch of one."""
     dtype = np.float32 if array.dtype == np.float64 else array.dtype
     padded = np.full((1, *shape), fill, dtype)
-    padded[(0, *map(slice, array.shape))] = array
+    padded[0][tuple(slice(size) for size in array.shape)] = array
     return padded
 
 

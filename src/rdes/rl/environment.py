@@ -93,10 +93,14 @@ class Observation:
 class Features(Protocol):
     """What an agent sees of one kind of task."""
 
-    state_names: tuple[str, ...]
-    candidate_names: tuple[str, ...]
     may_stop: bool
     """Whether an episode that has a demonstration may choose `STOP`."""
+
+    @property
+    def state_names(self) -> tuple[str, ...]: ...
+
+    @property
+    def candidate_names(self) -> tuple[str, ...]: ...
 
     def observe(self, state: State) -> Observation: ...
 
