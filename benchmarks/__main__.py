@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, engines, generation, generation_speed, scale, side_by_side, speed
+from benchmarks import accuracy, engines, generation, generation_speed, scale, side_by_side, speed, traffic
 from benchmarks.common import DATASETS, reply_cache
 
 PARTS = {
@@ -16,6 +16,9 @@ PARTS = {
     "whole": accuracy.whole_pool,
     "five": accuracy.five_a_label,
     "ablation": accuracy.ablation,
+    "scope": traffic.scope,
+    "multilabel": traffic.multilabel,
+    "documents": traffic.documents,
     "peers": side_by_side.peers,
     "select": speed.select,
     "classify": speed.classify,

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.common import FEW, accuracy, difference, fitted, pool, right, row, sample, splits, table
 from benchmarks.peers import linear_svm
-from rdes.classify.index import build_label_index
+from rdes.classify.building import build_label_index
 from rdes.evaluation.run import run_model
 from rdes.evaluation.scores import summarise
 from rdes.llm import Meter

@@ -10,7 +10,9 @@ from tasks.common.models import Features, llm_settings
 
 def _check_methods(chosen: evaluate.Evaluate, dataset: str, task: str, where: str) -> None:
     if not chosen.methods_for(task):
-        raise InputError(f'params.yaml: none of {where} can {task}, as {dataset} needs. Add one, such as "rdes".')
+        raise InputError(
+            f'params.yaml: none of {where} applies to {dataset}, whose task is {task}. Add one, such as "rdes".'
+        )
 
 
 def main() -> None:

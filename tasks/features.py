@@ -9,9 +9,9 @@ from rdes.kinds.generate import tidy_output
 from rdes.progress import ProgressBars
 from rdes.retrieval.candidates import HeldOut
 from rdes.selectors.base import TaskIndex
-from rdes.settings import Settings
+from rdes.settings import ONLY_FOR, Settings
 from tasks.common import command, layout
-from tasks.common.models import index_settings
+from tasks.common.models import index_settings, task_of
 
 PRESETS = ("paper", "default")
 
@@ -25,7 +25,7 @@ def indexed(dataset: str, settings: Settings) -> tuple[TaskIndex, HeldOut | None
 
 
 def main(dataset: str) -> None:
-    for preset in PRESETS:
+    for preset in PRESETS if task_of(dataset) in ONLY_FOR["preset"] else ["default"]:
         # Without a budget a generator lists no held-out rows. Their candidates are large, so training lists them.
         index, held_out = indexed(dataset, index_settings(dataset, preset=preset, training={"budget": 0}))
         with atomic(layout.features(dataset, preset)) as draft:

@@ -1,44 +1,48 @@
-"""Turn a benchmark or a user's file into Parquet splits, an audit, and the settings that go with them."""
+"""Turn a benchmark or a user's files into Parquet splits, an audit, and the settings that go with them."""
 
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, get_args
 
 from pydantic import Field
 
 from rdes.errors import InputError
 from rdes.io.files import write_json
-from rdes.io.ingest import audit, split_file, with_first_per_label, write_split
-from rdes.io.labelled import LabelledTexts
-from rdes.kinds.label_checks import check_labels
+from rdes.io.ingest import audit, read_folder_of_splits, split_file, with_first_per_label, write_split
+from rdes.io.labelled import NEEDED, LabelledTexts
+from rdes.kinds.label_checks import check_examples
 from rdes.kinds.metrics import default_metric, metric_for
 from rdes.paper.benchmarks import load_benchmark, read_pin
 from rdes.prompts.layouts import Templates
-from rdes.settings import DEFAULTS, Count, Start
+from rdes.settings import DEFAULTS, ONLY_FOR, Count, Settings, Start, Task
 from tasks.common import command, layout, params
 
-READING = {"text_column", "label_column", "sheet", "encoding", "task", "test_share"}
-ONLY_FOR = {
-    "classify": ("descriptions", "trust_labels"),
-    "generate": ("metric", "template", "example_template", "max_prompt_tokens"),
+READING = {"text_column", "label_column", "sheet", "encoding", "task"}
+SPLITTING = {"time_column", "test_share"}
+SETTINGS = {
+    *("task", "instruction", "descriptions", "trust_labels", "out_of_scope", "out_of_scope_share", "precision"),
+    *("metric", "template", "example_template", "max_prompt_tokens"),
 }
-SETTINGS = {"task", "instruction", *ONLY_FOR["classify"], *ONLY_FOR["generate"]}
 LIMITS = {"most_calls", "most_inputs"}
 
 
 class Dataset(params.Section):
     source: Path
-    task: Literal["classify", "generate"] = DEFAULTS.task
+    task: Task = DEFAULTS.task
     text_column: str | list[str] | None = None
     label_column: str | None = None
     sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     encoding: str | None = None
     trust_labels: bool = DEFAULTS.trust_labels
     test_share: float = Field(0.2, gt=0, lt=1)
+    time_column: str | None = None
     per_label: Count | None = None
     most_calls: Count | None = None
     most_inputs: Count | None = None
     instruction: str | None = None
     descriptions: dict[str, str] = DEFAULTS.descriptions
+    out_of_scope: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    out_of_scope_share: float = DEFAULTS.out_of_scope_share
+    precision: float | None = None
     metric: str | None = None
     template: str | None = None
     example_template: str | None = None
@@ -66,13 +70,18 @@ def _with_pin(dataset: Dataset) -> Dataset:
     pin = read_pin(dataset.source)
     task = dataset.task if "task" in dataset.model_fields_set else pin.task
     metric = dataset.metric or (pin.metric if task == pin.task else None)
-    return dataset.model_copy(update={"task": task, "metric": metric})
+    out_of_scope = dataset.out_of_scope or (pin.out_of_scope if task == pin.task else None)
+    return dataset.model_copy(update={"task": task, "metric": metric, "out_of_scope": out_of_scope})
 
 
 def _check(dataset: Dataset) -> None:
-    for task, names in ONLY_FOR.items():
-        if task != dataset.task and (given := [name for name in names if getattr(dataset, name)]):
-            raise InputError(f'"{given[0]}" is for the task {task}. Take it out, or set "task: {task}".')
+    given = dataset.model_dump(exclude_defaults=True)
+    for name, tasks in (ONLY_FOR | {"per_label": ("classify", "generate")}).items():
+        if name in given and dataset.task not in tasks:
+            raise InputError(f'"{name}" is for the task {tasks[0]}. Take it out, or set "task: {tasks[0]}".')
+    if (dataset.is_benchmark or dataset.source.is_dir()) and "time_column" in given:
+        raise InputError('"time_column" divides one file, and this source has its test split already. Take it out.')
+    Settings.parse(dataset.model_dump(include=SETTINGS))
     if dataset.metric:
         metric_for(dataset.metric)
     if dataset.template is not None or dataset.example_template is not None:
@@ -82,8 +91,10 @@ def _check(dataset: Dataset) -> None:
 def _splits(dataset: Dataset) -> dict[str, LabelledTexts]:
     if dataset.is_benchmark:
         splits = load_benchmark(dataset.source)
+    elif dataset.source.is_dir():
+        splits = read_folder_of_splits(dataset.source, **dataset.model_dump(include=READING))
     else:
-        splits = split_file(dataset.source, **dataset.model_dump(include=READING))
+        splits = split_file(dataset.source, **dataset.model_dump(include=READING | SPLITTING))
     return with_first_per_label(splits, dataset.per_label) if dataset.per_label else splits
 
 
@@ -100,7 +111,7 @@ def main(dataset: str) -> None:
         has_start = chosen.is_benchmark and chosen.source.stem in get_args(Start)
         settings["start_without"] = chosen.source.stem if has_start else None
     elif not chosen.is_benchmark:
-        check_labels(pool.texts, pool.labels, trusted=chosen.trust_labels)
+        check_examples(pool, Settings.parse(settings))
     for name, examples in splits.items():
         write_split(examples, layout.split(dataset, name))
     write_json(layout.audit(dataset), audit(splits, chosen.task))
@@ -109,8 +120,7 @@ def main(dataset: str) -> None:
     for name in LIMITS:
         write_json(layout.limit(dataset, name), getattr(chosen, name))
     sizes = ", ".join(f"{len(examples):,} {name} rows" for name, examples in splits.items())
-    missing = "a label" if chosen.task == "classify" else "an output"
-    command.say(f"{dataset}: {sizes}; {pool.skipped:,} left out for want of a text or {missing}.")
+    command.say(f"{dataset}: {sizes}; {pool.skipped:,} left out for want of {NEEDED[chosen.task]}.")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator
 
+from rdes.classify.index import LabelCandidates
 from rdes.classify.storage import load_held_out
 from rdes.estimators.estimate import describe, estimate_training
 from rdes.estimators.fitting import fit_model
@@ -16,6 +17,7 @@ from rdes.generate.index import OutputIndex
 from rdes.integrations.mlflow_tracking import Tracked, track
 from rdes.io.files import read_json, write_json
 from rdes.llm import LLM, LLMSettings, connect
+from rdes.multilabel.index import LabelSetCandidates
 from rdes.paper.curated import Curated
 from rdes.paper.methods import LEARNERS, METHODS
 from rdes.progress import ProgressBars
@@ -109,7 +111,8 @@ def record(model: Model) -> dict[str, Any]:
 def _held_out(dataset: str, model: Model) -> HeldOut | None:
     if isinstance(model.index, OutputIndex):
         return model.index.held_out()
-    return load_held_out(layout.features(dataset, model.settings.preset))
+    kind = LabelSetCandidates if model.settings.task == "multilabel" else LabelCandidates
+    return load_held_out(layout.features(dataset, model.settings.preset), kind)
 
 
 def main(dataset: str, llm: str) -> None:

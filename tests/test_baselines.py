@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scripted import EXAMPLE, ScriptedLLM, majority, read_prompt
 
-from rdes.classify.index import build_label_index
+from rdes.classify.building import build_label_index
 from rdes.estimators.estimate import estimate_answers
 from rdes.estimators.fitting import fit_model
 from rdes.estimators.presets import untrained_model

@@ -7,7 +7,7 @@ import pytest
 from scripted import EXAMPLE
 
 from rdes.boilerplate import Boilerplate
-from rdes.classify.index import build_label_index
+from rdes.classify.building import build_label_index
 from rdes.classify.storage import load_label_index, save_label_index
 from rdes.examples import Pool
 from rdes.io.splits import held_out

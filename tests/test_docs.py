@@ -12,7 +12,7 @@ from scripted import EXAMPLE, SMALL_MODEL, ScriptedLLM, majority
 
 from flows.pipeline import Schedule
 from flows.promote import Registry
-from rdes import RDESClassifier, RDESGenerator
+from rdes import RDESClassifier, RDESGenerator, RDESMultiLabelClassifier
 from rdes.evaluation.run import run_model
 from rdes.io.labelled import LabelledTexts
 from rdes.llm import LLMSettings, Meter
@@ -118,7 +118,13 @@ def test_the_examples_of_generation_run_with_a_real_model(capsys):
     assert "\n".join(printed[3:]) in page
 
 
-@pytest.mark.parametrize("estimator", [RDESClassifier, RDESGenerator])
+def test_the_examples_of_real_traffic_print_what_the_manual_shows(capsys):
+    exec(examples("docs/traffic.md"), {})
+    shown = re.findall(r"```text\n(.*?)```", (ROOT / "docs/traffic.md").read_text(), re.S)
+    assert capsys.readouterr().out == "".join(shown)
+
+
+@pytest.mark.parametrize("estimator", [RDESClassifier, RDESMultiLabelClassifier, RDESGenerator])
 def test_the_example_in_an_estimators_docstring_runs(estimator):
     (example,) = [found for found in doctest.DocTestFinder().find(estimator) if found.examples]
     example.globs[estimator.__name__] = estimator

@@ -7,8 +7,8 @@ import pytest
 import torch
 from scripted import ScriptedLLM, majority
 
+from rdes.classify.building import build_label_index
 from rdes.classify.combination import FLOOR, Combination, Evidence, gains, margin
-from rdes.classify.index import build_label_index
 from rdes.estimators.presets import untrained_model
 from rdes.examples import Pool
 from rdes.llm import Meter

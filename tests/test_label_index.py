@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from scripted import EXAMPLE
 
 from rdes.classify import prior
-from rdes.classify.index import LabelCandidates, build_label_index
+from rdes.classify.building import build_label_index, rebuild_label_index
+from rdes.classify.index import LabelCandidates
 from rdes.classify.storage import load_label_index, save_label_index
 from rdes.examples import Pool
 from rdes.io.splits import first_per_label
@@ -60,7 +61,7 @@ def test_a_pool_text_gets_its_label_however_unlikely_and_held_out_rows_do_not():
 
 def test_a_correction_reaches_near_copies_and_costs_other_texts_nothing(index):
     texts, labels = OLD.texts[:20], OLD.labels[7:27]
-    corrected, _ = index.with_pool(index.pool.corrected(texts, labels)[0])
+    corrected, _ = rebuild_label_index(index, index.pool.corrected(texts, labels)[0])
     for copies in ([f"Hi, {text} Thanks" for text in texts], [text[:9] + text[10:] for text in texts]):
         assert predict(corrected, copies).tolist() == labels
     silent = replace(corrected, examples_vote=False)
@@ -96,7 +97,7 @@ def test_a_tiny_pool_that_grows_is_calibrated_and_its_notes_stay_true():
     tiny, held_out = build(OLD.texts[:2], ["a", "b"])
     assert (held_out, tiny.calibrated) == (None, False)
     assert "fewer than 3 distinct examples a label, calibration was skipped" in tiny.notes[0]
-    grown, held_out = tiny.with_pool(tiny.pool.corrected(OLD.texts, OLD.labels)[0])
+    grown, held_out = rebuild_label_index(tiny, tiny.pool.corrected(OLD.texts, OLD.labels)[0])
     assert (grown.calibrated, grown.notes, len(held_out)) == (True, (), len(OLD))
     twins, _ = build([f"{kind} {number}" for kind in ("order", "invoice") for number in range(9)], [*"a" * 9, *"b" * 9])
     assert "once near-duplicates count as one" in twins.notes[0]
@@ -106,7 +107,7 @@ def test_a_stored_index_takes_the_new_rules_only_when_its_pool_changes(tmp_path)
     save_label_index(load_label_index(Path(__file__).parent / "stored/format-1/default"), tmp_path)
     stored = load_label_index(tmp_path)
     assert not stored.look_up(stored.pool.inputs).known.any()
-    assert stored.with_pool(stored.pool)[0].look_up(stored.pool.inputs).known.all()
+    assert rebuild_label_index(stored, stored.pool)[0].look_up(stored.pool.inputs).known.all()
 
 
 def test_candidates_give_their_ranks_and_survive_slicing(index):

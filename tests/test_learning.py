@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scripted import ScriptedLLM, knowing, majority
 
-from rdes.classify.index import build_label_index
+from rdes.classify.building import build_label_index
 from rdes.estimators.presets import untrained_model
 from rdes.examples import Pool
 from rdes.llm import Meter

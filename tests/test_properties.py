@@ -88,7 +88,7 @@ def test_a_cold_and_a_warm_cache_give_the_same_model(tmp_path, pool, options):
     ],
 )
 def test_past_a_limit_nothing_is_indexed(rows, labels, length, message, monkeypatch):
-    monkeypatch.delattr("rdes.retrieval.index.Index.build")
+    monkeypatch.delattr("rdes.retrieval.reading.Corpus.of")
     with pytest.raises(RDESError, match=message):
         fitted(([str(row).ljust(length, "a") for row in range(rows)], np.arange(rows) % labels), {})
 

@@ -5,8 +5,8 @@ from scripted import EXAMPLE
 from sklearn.preprocessing import normalize
 
 from rdes.classify import prior
+from rdes.classify.building import build_label_index
 from rdes.classify.folds import stratified_folds
-from rdes.classify.index import build_label_index
 from rdes.classify.softmax import fit_weights
 from rdes.examples import Pool
 from rdes.io.splits import first_per_label

@@ -7,8 +7,8 @@ import pytest
 from scipy.special import softmax
 from scripted import EXAMPLE
 
+from rdes.classify.building import build_label_index
 from rdes.classify.combination import Combination, Evidence, gains
-from rdes.classify.index import build_label_index
 from rdes.estimators.label_fitting import beats_nearest
 from rdes.examples import Pool
 from rdes.rl.environment import State, choose

@@ -7,7 +7,7 @@ import pytest
 import torch
 from scripted import EXAMPLE
 
-from rdes.classify.index import build_label_index
+from rdes.classify.building import build_label_index, rebuild_label_index
 from rdes.classify.storage import load_label_index, save_label_index
 from rdes.examples import Pool
 from rdes.progress import SILENT
@@ -55,7 +55,9 @@ def test_held_out_rows_are_new_to_the_encoder_even_after_the_pool_has_grown(taug
     assert len(held_out) > 5
     assert sorted([*taught[0], *held_out.inputs.texts]) == sorted(TEXTS)
     save_label_index(index, tmp_path)
-    _, again = load_label_index(tmp_path).with_pool(index.pool.corrected(EXAMPLE.texts[66:99], ["odd"] * 33)[0])
+    _, again = rebuild_label_index(
+        load_label_index(tmp_path), index.pool.corrected(EXAMPLE.texts[66:99], ["odd"] * 33)[0]
+    )
     assert len(taught) == 1
     assert sorted(again.inputs.texts) == sorted(held_out.inputs.texts)
 
@@ -77,10 +79,10 @@ def test_a_tuned_index_is_the_same_refitted_saved_or_pickled(tmp_path):
 
 def test_removing_an_example_tunes_afresh_without_it_and_adding_one_does_not(taught, monkeypatch):
     index, _ = fit()
-    index, _ = index.with_pool(index.pool.corrected(["a quokka hopped by"], ["wildlife"])[0])
+    index, _ = rebuild_label_index(index, index.pool.corrected(["a quokka hopped by"], ["wildlife"])[0])
     assert len(taught) == 1
     assert index.labels[index.look_up(["I saw a quokka"]).log_prior.argmax()] == "wildlife"
     monkeypatch.setattr(encoder, "FEW_EXAMPLES", 3000)  # a pool that shrinks keeps its encoder too
-    index.with_pool(index.pool.without(taught[0][:1])[0])
+    rebuild_label_index(index, index.pool.without(taught[0][:1])[0])
     assert len(taught) == 2
     assert taught[0][0] not in taught[1]

@@ -8,8 +8,9 @@ from rdes.errors import RDESError
 if TYPE_CHECKING:
     from rdes.estimators.classifier import RDESClassifier
     from rdes.estimators.generator import RDESGenerator
+    from rdes.estimators.multilabel import RDESMultiLabelClassifier
 
-__all__ = ["RDESClassifier", "RDESError", "RDESGenerator"]
+__all__ = ["RDESClassifier", "RDESError", "RDESGenerator", "RDESMultiLabelClassifier"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # By default torch's idle threads spin for milliseconds, which slows two runs on the same cores many times over.

@@ -64,22 +64,26 @@ class Pool:
     examples: tuple[Example, ...]
     fold_case: bool
     """Whether inputs that differ only in their case are the same input."""
+    named: tuple[str, ...] = ()
+    """Labels that the pool has even without an example."""
 
     @classmethod
-    def of(cls, inputs: Sequence[str], outputs: Sequence[str], *, fold_case: bool) -> "Pool":
+    def of(
+        cls, inputs: Sequence[str], outputs: Sequence[str], *, fold_case: bool, named: tuple[str, ...] = ()
+    ) -> "Pool":
         """Repeats of an input merge. Its commonest output wins, and a tie goes to the latest."""
         check_rows(len(inputs))
         rows = zip(inputs, outputs, strict=True)
-        return cls._merged((Example(example_id(text, fold_case), text, output) for text, output in rows), fold_case)
+        examples = (Example(example_id(text, fold_case), text, output) for text, output in rows)
+        return cls((), fold_case, named)._holding(examples)
 
-    @classmethod
-    def _merged(cls, examples: Iterable[Example], fold_case: bool) -> "Pool":
+    def _holding(self, examples: Iterable[Example]) -> "Pool":
         repeats: dict[str, list[Example]] = {}
         for example in examples:
             repeats.setdefault(example.id, []).append(example)
         merged = sorted(map(_majority, repeats.values()), key=lambda example: example.output)
         check_pool_size(len(merged), sum(len(example.input) + len(example.output) for example in merged))
-        return cls(tuple(merged), fold_case)
+        return replace(self, examples=tuple(merged))
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -99,8 +103,8 @@ class Pool:
 
     @cached_property
     def labels(self) -> list[str]:
-        """The distinct outputs, sorted."""
-        return sorted(set(self.outputs))
+        """The distinct outputs and the `named` labels, sorted."""
+        return sorted({*self.outputs, *self.named})
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -135,7 +139,7 @@ class Pool:
                 kept.append(replace(example, dissent=0))
             else:
                 replaced.add(example.id)
-        return self._merged([*kept, *added.values()], self.fold_case), len(replaced)
+        return self._holding([*kept, *added.values()]), len(replaced)
 
     def without(self, texts: Sequence[str]) -> tuple["Pool", int]:
         """The pool without these inputs, and how many examples went.
@@ -146,7 +150,7 @@ class Pool:
         if missing := unwanted.difference(wordings):
             raise InputError(f"{len(missing)} of these texts are not in the pool, so nothing was removed.")
         kept = [example for example, wording in zip(self.examples, wordings, strict=True) if wording not in unwanted]
-        return self._merged(kept, self.fold_case), len(self) - len(kept)
+        return self._holding(kept), len(self) - len(kept)
 
 
 def _majority(repeats: list[Example]) -> Example:

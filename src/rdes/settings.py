@@ -1,6 +1,6 @@
 """The settings of the method, with their defaults. `docs/settings.md` says what each means."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -13,6 +13,7 @@ K = Annotated[int, Field(ge=1, le=32)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Text = Annotated[str, AfterValidator(lambda text: text.encode().decode())]
 """Without half a surrogate pair, which is what a shell's bytes become if they are not UTF-8."""
+Task = Literal["classify", "multilabel", "generate"]
 Start = Literal["top", "snips", "geoquery"]
 """The benchmarks that the starting policy was trained on."""
 
@@ -72,12 +73,21 @@ class Reasoning(Checked):
 
 INSTRUCTIONS = {
     "classify": "Classify the text.",
+    "multilabel": "Give all the labels of the last text, as in the examples.",
     "generate": "Write the output for the last input, as in the examples.",
 }
+ONLY_FOR: dict[str, tuple[Task, ...]] = {
+    **dict.fromkeys(("precision", "out_of_scope", "out_of_scope_share"), ("classify",)),
+    **dict.fromkeys(("threshold", "descriptions", "trust_labels"), ("classify", "multilabel")),
+    **dict.fromkeys(("preset", "agent"), ("classify", "generate")),
+    **dict.fromkeys(("metric", "template", "example_template", "start_without"), ("generate",)),
+    **dict.fromkeys(("max_prompt_tokens", "max_output_tokens"), ("generate",)),
+}
+"""The tasks of each setting that means nothing to the others."""
 
 
 class Settings(Checked):
-    task: Literal["classify", "generate"] = "classify"
+    task: Task = "classify"
     preset: Literal["default", "paper"] = "default"
     agent: Literal["ppo", "q"] = "ppo"
     k: K = 5
@@ -87,6 +97,9 @@ class Settings(Checked):
     descriptions: dict[str, Text] = Field(default_factory=dict)
     max_text_tokens: int = Field(400, ge=8)
     threshold: Share | None = None
+    precision: Annotated[float, Field(gt=0, lt=1)] | None = None
+    out_of_scope: Annotated[Text, Field(pattern=r"\S")] | None = None
+    out_of_scope_share: float = Field(0.2, gt=0, lt=1)
     trust_labels: bool = False
     text_columns: list[str] = Field(default_factory=list)
     label_column: str | None = None
@@ -107,6 +120,12 @@ class Settings(Checked):
         if isinstance(values, dict) and values.get("instruction") is None:
             return values | {"instruction": INSTRUCTIONS.get(values.get("task", ""), INSTRUCTIONS["classify"])}
         return values
+
+    @model_validator(mode="after")
+    def _one_way_to_abstain(self) -> Self:
+        if self.threshold is not None and self.precision is not None:
+            raise ValueError("A precision sets the threshold. Give one of the two")
+        return self
 
 
 DEFAULTS = Settings()

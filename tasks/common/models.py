@@ -13,7 +13,7 @@ from rdes.llm import LLMSettings
 from rdes.settings import K, Seed, Settings
 from tasks.common import layout, params
 
-OWN_WORDS = {"instruction", "descriptions", "template", "example_template"}
+OWN_WORDS = {"instruction", "descriptions", "out_of_scope", "template", "example_template"}
 """Settings that hold the user's own words, which MLflow never gets."""
 
 

@@ -42,6 +42,7 @@ def made(method="rdes", right="1", usage=None, **columns):
             "label": "secret label",
             "prediction": ["secret label" if mark == "1" else "secret other" for mark in right],
             "confidence": 0.9,
+            "chances": None,
             "status": "llm",
             "asked": True,
             "scored": True,
@@ -72,6 +73,7 @@ def generated(method="rdes", scores=(1,), usage=None, **columns):
 def experiment(right, n=100, seed=0, training=None, study=None, metric=None, **conditions):
     """`right` says, by method, how many of the first inputs it gets right."""
     runs = [made(method, "1" * count + "0" * (n - count)) for method, count in right.items()]
+    runs = [replace(run, task="generate") for run in runs] if metric else runs
     return Experiment(
         Conditions("bank", "test", "small", 5)._replace(**conditions),
         seed,

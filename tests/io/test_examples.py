@@ -69,7 +69,7 @@ def test_integer_labels_stay_integers_beside_gaps(tmp_path):
     [
         ('{"text": "a", "team": "x"}', None, 'no column "label". Its columns are: text, team.*--label-column'),
         ('{"text": "a", "label": null}', None, "no row with both a text"),
-        ('{"text": "a", "label": ["x", "y"]}', None, "Give each text one label"),
+        ('{"text": "a", "label": ["x", "y"]}', None, "use --task multilabel"),
         ('{"text": "a"}', "text", "both the texts and the labels"),
     ],
 )

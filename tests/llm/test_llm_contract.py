@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from rdes.classify.index import build_label_index
+from rdes.classify.building import build_label_index
 from rdes.errors import LLMError
 from rdes.estimators.presets import untrained_model
 from rdes.examples import Pool

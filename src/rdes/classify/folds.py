@@ -8,6 +8,7 @@ FOLDS = 5
 FEWEST_EXAMPLES = 3
 """With fewer distinct examples a label, held-out rows say too little to tune anything on."""
 ENOUGH_HELD_OUT = 3000
+FEWEST_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,21 @@ def stratified_folds(groups: np.ndarray, y: np.ndarray, seed: int, parts: int = 
     fold_of_row = np.where(counts[group_label] > 1, turn % count, -1)[groups]
     folds: list[Fold] = []
     while len(folds) < min(count, FOLDS) and sum(len(fold.inputs) for fold in folds) < ENOUGH_HELD_OUT:
+        hidden = np.flatnonzero(fold_of_row == len(folds))
+        folds.append(Fold(hidden, np.intersect1d(hidden, first_rows)))
+    return folds
+
+
+def random_folds(groups: np.ndarray, seed: int, most_inputs: int) -> list[Fold]:
+    """For rows with several labels, which no fold can take equally from. None if there are too few groups."""
+    _, first_rows = np.unique(groups, return_index=True)
+    if len(first_rows) < FEWEST_GROUPS:
+        return []
+    wanted = min(most_inputs, ENOUGH_HELD_OUT)
+    count = max(FOLDS, len(first_rows) // wanted)
+    fold_of_row = (np.random.default_rng(seed).permutation(len(first_rows)) % count)[groups]
+    folds: list[Fold] = []
+    while len(folds) < FOLDS and sum(len(fold.inputs) for fold in folds) < wanted:
         hidden = np.flatnonzero(fold_of_row == len(folds))
         folds.append(Fold(hidden, np.intersect1d(hidden, first_rows)))
     return folds

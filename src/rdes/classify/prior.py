@@ -35,6 +35,7 @@ SVM_TERMS = 20_000_000
 MOST_TERM_WEIGHTS = 2**25
 """The size of a table of terms by labels. Past it, each label keeps only its strongest terms, in a sparse table."""
 ROWS_AT_ONCE = 50_000
+BARRED = 100.0  # nats
 
 Table: TypeAlias = np.ndarray | sp.csr_array
 
@@ -57,7 +58,7 @@ def _side_by_side(blocks: list[Table]) -> Table:
     return blocks[0] if len(blocks) == 1 else sp.hstack(blocks, format="csr")
 
 
-def _term_table(by_label: sp.csr_array) -> Table:
+def term_table(by_label: sp.csr_array) -> Table:
     """A table of terms by labels, from a row for each label."""
     labels, terms = by_label.shape
     return _side_by_side([_pruned(by_label[block].toarray().T, labels) for block in _label_blocks(terms, labels)])
@@ -105,7 +106,7 @@ def _centroids(examples: Vectors, y: np.ndarray, rows: np.ndarray, names: Vector
     places = y[rows].astype(np.int32), rows.astype(np.int32)
     sums = sp.csr_array((np.ones(len(rows), np.float32), places), (len(names), len(y))) @ examples.meaning
     if not (size := examples.dense.shape[1]):
-        return _term_table(normalize(sums, copy=False))
+        return term_table(normalize(sums, copy=False))
     counts = np.bincount(y[rows], minlength=len(names))[:, None] + 1
     means = (sums + names.dense) / counts
     portions = (examples.dense[rows[start : start + ROWS_AT_ONCE]] for start in range(0, len(rows), ROWS_AT_ONCE))
@@ -125,9 +126,10 @@ def _frequency_and_allowance(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return frequency.astype(np.float32), ALLOWANCE * np.maximum(shortfall, 0, dtype=np.float32)
 
 
-def _product(queries: Table, table: Table) -> np.ndarray:
-    product = queries @ table
-    return product if isinstance(product, np.ndarray) else product.toarray()
+def product(queries: Table, table: Table) -> np.ndarray:
+    """Dense, whichever of the two is sparse."""
+    result = queries @ table
+    return result if isinstance(result, np.ndarray) else result.toarray()
 
 
 @dataclass(frozen=True)
@@ -151,19 +153,19 @@ class PriorEnsemble:
         return cls(
             *_svm(examples, y, rows, names, seed),
             _centroids(examples, y, rows, names),
-            np.ascontiguousarray(names.dense.T) if names.dense.shape[1] else _term_table(names.sparse),
+            np.ascontiguousarray(names.dense.T) if names.dense.shape[1] else term_table(names.sparse),
             *_frequency_and_allowance(np.bincount(y[rows], minlength=len(names))),
         )
 
     def scores(self, queries: Vectors, nearest: np.ndarray) -> np.ndarray:
         """Shape (queries, labels, members). `nearest` is the similarity of each label's closest example."""
-        svm = _product(queries.sparse, self.svm_sparse) + queries.dense @ self.svm_dense + self.svm_bias
-        centroid, name = _product(queries.meaning, self.centroids), _product(queries.meaning, self.names)
+        svm = product(queries.sparse, self.svm_sparse) + queries.dense @ self.svm_dense + self.svm_bias
+        centroid, name = product(queries.meaning, self.centroids), product(queries.meaning, self.names)
         return np.stack([svm, centroid, name, np.maximum(nearest, 0), np.broadcast_to(self.frequency, svm.shape)], -1)
 
-    def log_prior(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Shape (queries, labels), from the members' `scores`."""
-        return log_softmax(scores @ weights + self.allowance, axis=1)
+    def log_prior(self, scores: np.ndarray, weights: np.ndarray, barred: np.ndarray | bool = False) -> np.ndarray:
+        """Shape (queries, labels), from the members' `scores`. The `barred` labels get next to nothing."""
+        return log_softmax(scores @ weights + self.allowance - BARRED * barred, axis=1)
 
 
 def against_rivals(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Fitting the few weights of a softmax over summed scores. The prior and its combination with the LLM both are one."""
+"""Fitting the few weights of a softmax over summed scores. The prior and its combination with the LLM are such."""
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -30,3 +30,12 @@ def fit_weights(
     bounds = None if lowest is None else Bounds((lowest - centre) / spread)
     result = minimize(loss, np.zeros(len(centre)), jac=True, method="L-BFGS-B", bounds=bounds)
     return centre + spread * result.x, float(result.fun)
+
+
+def fit_logistic(
+    features: np.ndarray, truth: np.ndarray, centre: np.ndarray, spread: np.ndarray, lowest: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
+    """The same for a yes or no, whose log-odds are `features`, of shape (inputs, members), times the weights."""
+    return fit_weights(
+        np.stack([np.zeros_like(features), features], 1), truth.astype(int), centre, spread, None, lowest
+    )

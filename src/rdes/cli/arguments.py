@@ -11,6 +11,8 @@ examples:
   rdes evaluate model held-back.csv
   rdes predict model new.xlsx --out labelled.xlsx
   rdes select model "my card was charged twice"
+  rdes fit chats.csv --out-of-scope other --precision 0.95 --out bot
+  rdes fit issues.jsonl --task multilabel --text-column title --text-column body --out tagger
   rdes fit queries.jsonl --task generate --out sql-model
 
 exit codes: 0 done, 1 failed, 2 wrong usage, 3 written but some LLM requests failed or were over the budget"""
@@ -80,7 +82,18 @@ def _table_options(parser: argparse.ArgumentParser, *, labels: bool) -> None:
         parser.add_argument("--label-column", metavar="C", help="likewise; a common name is label, or output")
     parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet, where several could be meant")
     parser.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 or utf-16; UTF-8 without it")
-    parser.add_argument("--threshold", type=float, metavar="P", help="for classify: abstain below this confidence")
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="abstain below this confidence; for multilabel, give the labels from this probability up",
+    )
+    parser.add_argument(
+        "--precision",
+        type=float,
+        metavar="P",
+        help="for classify: find the threshold at which this share of the labels is right",
+    )
 
 
 def parser() -> argparse.ArgumentParser:
@@ -105,7 +118,9 @@ def parser() -> argparse.ArgumentParser:
     fit = command("fit", "train a model on texts with their labels or outputs")
     fit.add_argument("table", type=Path, metavar="TRAIN", help=FILES)
     fit.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to save the model")
-    fit.add_argument("--task", choices=["classify", "generate"], help="choose one of the labels, or write an output")
+    fit.add_argument(
+        "--task", choices=["classify", "multilabel", "generate"], help="one label, several, or a written output"
+    )
     _llm_options(fit, "the most LLM calls that training makes")
     fit.add_argument("--preset", choices=["default", "paper"], help="paper is the published method, unchanged")
     fit.add_argument("--agent", choices=["ppo", "q"], help="PPO or tabular Q-learning")
@@ -114,13 +129,14 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("--encoder", metavar="NAME", help="auto, a sentence-transformers model, or none for TF-IDF alone")
     fit.add_argument("--instruction", metavar="TEXT", help="the task, in a sentence for the LLM")
     _table_options(fit, labels=True)
-    classify = fit.add_argument_group("only for --task classify, the default")
+    classify = fit.add_argument_group("only for labels")
+    classify.add_argument("--out-of-scope", metavar="LABEL", help="for classify: the label for texts that fit no other")
     classify.add_argument("--descriptions", type=Path, metavar="FILE", help="a table of label and description")
     classify.add_argument(
         "--trust-labels",
         action="store_true",
         default=None,
-        help="take -1, JSON, SQL or lists as labels; naming the task does too",
+        help="take -1, JSON, SQL or lists as labels; --task classify does too",
     )
     generate = fit.add_argument_group("only for --task generate")
     generate.add_argument("--metric", metavar="NAME", help=f"{metrics}; json if every output is JSON, else exact")

@@ -30,7 +30,7 @@ log = logging.getLogger("rdes")
 def run(arguments: Namespace) -> int:
     estimator = load(arguments)
     model, llm, meter = _model(estimator, arguments), llm_of(estimator), estimator.meter(arguments.budget)
-    examples = labelled_table(arguments, model.settings, known_labels=model.pool.labels)
+    examples = labelled_table(arguments, model.settings, known_labels=model.index.labels)
     model.kind.score(examples.labels[0], examples.labels[0])  # a faulty metric stops before any call
     report = report_path(arguments)
 
@@ -52,7 +52,7 @@ def run(arguments: Namespace) -> int:
         with ProgressBars() as bars:
             runs = run_models(models, examples, encoded, meter, bars)
         skipped = {name: _estimate([control], encoded) for name, control in left_out.items()}
-    evaluation = Evaluation.of(model, runs, skipped)
+    evaluation = Evaluation.of(model, runs, skipped, examples.labels, arguments.precision)
     if arguments.report is None:
         make_report_folder(arguments.model)
     write_page(evaluation, report, llm)

@@ -1,4 +1,4 @@
-"""`rdes fit`: train a classifier or a generator on a table, and save it."""
+"""`rdes fit`: train a model on a table, and save it."""
 
 import logging
 from argparse import Namespace
@@ -9,16 +9,16 @@ from rdes.cli.costs import announce
 from rdes.cli.options import assignments, llm_of, named_metric, refuse_options_of_other_tasks
 from rdes.cli.tables import labelled_table
 from rdes.errors import InputError
-from rdes.estimators.classifier import RDESClassifier
 from rdes.estimators.estimate import estimate_training
 from rdes.estimators.generator import RDESGenerator
-from rdes.estimators.loading import AnyEstimator
+from rdes.estimators.loading import BY_TASK, AnyEstimator
 from rdes.estimators.model import kind_of
 from rdes.estimators.presets import pool_for
 from rdes.estimators.storage import check_destination
-from rdes.io.labelled import LabelledTexts, read_examples
+from rdes.io.label_sets import labels_in
+from rdes.io.labelled import LabelledTexts, each_label, read_examples
 from rdes.kinds.generate import tidy_output
-from rdes.kinds.label_checks import check_labels
+from rdes.kinds.label_checks import check_examples
 from rdes.progress import ProgressBars
 from rdes.report.wording import spent
 
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
     columns = {"text_columns": examples.columns.texts, "label_column": examples.columns.label}
     estimator.set_params(settings={**(estimator.settings or {}), **columns})
     if arguments.descriptions:
-        estimator.set_params(descriptions=_descriptions(arguments, examples))
+        estimator.set_params(descriptions=_descriptions(arguments, set(each_label(examples, settings.task))))
     if isinstance(estimator, RDESGenerator) and estimator.metric:
         estimator.scoring_metric()(examples.labels[0], examples.labels[0])  # a faulty one stops before any call
     if arguments.dry_run or llm.remote:
@@ -41,7 +41,8 @@ def run(arguments: Namespace) -> int:
     if arguments.dry_run:
         return 0
     with ProgressBars() as bars:
-        estimator.fit(examples.texts, examples.labels, bars)
+        labels = list(map(labels_in, examples.labels)) if settings.task == "multilabel" else examples.labels
+        estimator.fit(examples.texts, labels, bars)
     estimator.save(arguments.out)
     usage = estimator.model_.training.usage
     log.info(f"Saved {arguments.out}, which holds your examples. Training took {spent(usage, llm)}.")
@@ -52,14 +53,15 @@ def _estimator(arguments: Namespace) -> AnyEstimator:
     settings = assignments(arguments)
     refuse_options_of_other_tasks(arguments, arguments.task or "classify", settings)
     llm = settings.pop("llm") | ({"spec": arguments.llm} if arguments.llm else {})
-    options = _given(arguments, "base_url", "k", "budget", "seed", "instruction", "threshold", "max_prompt_tokens")
+    options = _given(arguments, "base_url", "k", "budget", "seed", "instruction", "max_prompt_tokens")
+    options |= _given(arguments, "out_of_scope", "threshold", "precision")
     if arguments.encoder:
         options["encoder"] = None if arguments.encoder == "none" else arguments.encoder
     method = _given(arguments, "preset", "agent")
     if arguments.task != "generate":
         if arguments.trust_labels or arguments.task == "classify":
             settings["trust_labels"] = True
-        return RDESClassifier(llm, settings=settings, **options, **method)
+        return BY_TASK[arguments.task or "classify"](llm, settings=settings, **options, **method)
     if twice := sorted(method.keys() & settings.keys()):
         raise InputError(f"Give --{twice[0]} or --set {twice[0]}, and not both.")
     settings |= method
@@ -84,8 +86,7 @@ def _read_template(path: Path, encoding: str | None) -> str:
         raise InputError(f"Cannot read {path} as {encoding or 'UTF-8'}. Name its encoding with --encoding.") from None
 
 
-def _descriptions(arguments: Namespace, examples: LabelledTexts) -> dict[str, str]:
-    known = set(examples.labels)
+def _descriptions(arguments: Namespace, known: set[str]) -> dict[str, str]:
     rows = read_examples(
         arguments.descriptions, "description", "label", encoding=arguments.encoding, known_labels=known
     )
@@ -95,8 +96,8 @@ def _descriptions(arguments: Namespace, examples: LabelledTexts) -> dict[str, st
 def _check_and_announce(estimator: AnyEstimator, examples: LabelledTexts, dry_run: bool) -> None:
     """A dry run refuses the labels and prompts that fitting would."""
     settings, llm = estimator.resolved_settings(), llm_of(estimator)
-    if dry_run and settings.task == "classify":
-        check_labels(examples.texts, examples.labels, trusted=settings.trust_labels)
+    if dry_run:
+        check_examples(examples, settings)
     outputs = examples.labels if settings.task == "classify" else list(map(tidy_output, examples.labels))
     pool, budget = pool_for(settings, examples.texts, outputs), settings.training.budget
     kind_of(pool, settings, llm.context_length)

@@ -14,12 +14,7 @@ from rdes.estimators.loading import AnyEstimator, load_estimator
 from rdes.io.terminal import one_line
 from rdes.kinds.metrics import Metric, metric_for
 from rdes.llm import LLMSettings
-
-ONLY_FOR = {
-    "classify": ("threshold", "descriptions", "trust_labels"),
-    "generate": ("metric", "template", "example_template", "max_prompt_tokens", "max_output_tokens", "start_without"),
-}
-"""The options and settings that mean nothing to the other task."""
+from rdes.settings import ONLY_FOR, Settings
 
 
 def assignments(arguments: Namespace) -> dict[str, Any]:
@@ -45,12 +40,12 @@ def assignments(arguments: Namespace) -> dict[str, Any]:
 
 def refuse_options_of_other_tasks(arguments: Namespace, task: str, assigned: Collection[str] = ()) -> None:
     """`assigned` names the settings that came with `--set`."""
-    for other, names in ONLY_FOR.items():
-        given = [f"--{name.replace('_', '-')}" for name in names if getattr(arguments, name, None) is not None]
-        given += [f"--set {name}" for name in names if name in assigned]
-        if given and other != task:
-            remedy = f"Leave it out, or use --task {other}" if arguments.command == "fit" else "Leave it out"
-            raise InputError(f"{given[0]} is for the task {other}, and this model's task is {task}. {remedy}.")
+    for name, tasks in ONLY_FOR.items():
+        is_option = getattr(arguments, name, None) is not None
+        if task not in tasks and (is_option or name in assigned):
+            given = f"--{name.replace('_', '-')}" if is_option else f"--set {name}"
+            remedy = f"Leave it out, or use --task {tasks[0]}" if arguments.command == "fit" else "Leave it out"
+            raise InputError(f"{given} is for the task {tasks[0]}, and this model's task is {task}. {remedy}.")
 
 
 def named_metric(name: str) -> Metric:
@@ -77,6 +72,10 @@ def load(arguments: Namespace) -> AnyEstimator:
     estimator.set_params(llm=llm_of(estimator).model_dump() | values.pop("llm"))
     if values:
         raise InputError(f'"{next(iter(values))}" was fixed by `rdes fit`. Only llm.* settings can be set here.')
-    if arguments.threshold is not None:
-        estimator.set_params(threshold=arguments.threshold)
+    abstaining = {"threshold": arguments.threshold, "precision": arguments.precision}
+    Settings.parse(abstaining)
+    if arguments.command == "evaluate":  # it finds the threshold for a precision on its own table
+        abstaining["precision"] = None
+    if any(value is not None for value in abstaining.values()):
+        estimator.set_params(**{name: abstaining[name] for name in estimator.settable_after_fit})
     return estimator

@@ -14,6 +14,7 @@ from rdes.cli.tables import TextTable, check_output, open_texts
 from rdes.estimators.classifier import RDESClassifier
 from rdes.estimators.estimate import estimate_answers
 from rdes.estimators.loading import AnyEstimator
+from rdes.estimators.multilabel import RDESMultiLabelClassifier
 from rdes.io.output import add_columns, write_chunks
 from rdes.llm import Meter
 from rdes.progress import Observer, ProgressBars
@@ -24,6 +25,9 @@ log = logging.getLogger("rdes")
 
 def run(arguments: Namespace) -> int:
     estimator = load(arguments)
+    if arguments.precision is not None:
+        estimator.current_model().operating_point(arguments.precision)  # refuses one that is out of reach
+        log.info(estimator.current_model().about_precision)
     if arguments.out:
         check_output(arguments.out, arguments)
     with open_texts(arguments, estimator.model_.settings) as table:
@@ -63,7 +67,10 @@ def _predict(estimator: AnyEstimator, table: TextTable, arguments: Namespace) ->
 def _answers(estimator: AnyEstimator, texts: list[str], meter: Meter, observer: Observer) -> pd.DataFrame:
     """A generator's reply is kept where no prediction holds it."""
     if isinstance(estimator, RDESClassifier):
-        return estimator.classify(texts, meter, observer).round({"confidence": 4})
+        return estimator.classify(texts, meter, observer).round({"confidence": 4, "in_scope": 4})
+    if isinstance(estimator, RDESMultiLabelClassifier):
+        answers = estimator.classify(texts, meter, observer)
+        return answers.assign(confidence=[[round(chance, 4) for chance in own] for own in answers.confidence])
     answers = estimator.generate(texts, meter, observer)
     answers.loc[answers["status"] != "invalid", "reply"] = None
     return answers

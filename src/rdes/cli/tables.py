@@ -12,7 +12,8 @@ from rdes.errors import InputError
 from rdes.io.cells import fold
 from rdes.io.columns import Columns, Wanted
 from rdes.io.files import check_writable, real
-from rdes.io.labelled import LabelledTexts, read_examples, row_texts
+from rdes.io.label_sets import as_output
+from rdes.io.labelled import NEEDED, LabelledTexts, each_label, read_examples, row_texts
 from rdes.io.report_folder import default_report
 from rdes.io.source import STDIN, Source, open_source
 from rdes.io.tables import read_frames
@@ -35,10 +36,10 @@ def labelled_table(arguments: Namespace, settings: Settings, known_labels: Colle
         known_labels=known_labels,
     )
     _say_columns(examples.columns, settings)
-    labels, label = (f" of {len(set(examples.labels)):,} labels", "a label")
-    if settings.task == "generate":
-        labels, label = "", "an output"
-    skipped = f", and left out {examples.skipped:,} rows without a text or {label}" if examples.skipped else ""
+    labels = "" if settings.task == "generate" else f" of {len(set(each_label(examples, settings.task))):,} labels"
+    if settings.task == "multilabel" and (empty := examples.labels.count(as_output([]))):
+        labels += f", {empty:,} of them with no label"
+    skipped = f", and left out {examples.skipped:,} rows without {NEEDED[settings.task]}" if examples.skipped else ""
     log.info(f"Read {len(examples):,} examples{labels}{skipped}.")
     return examples
 

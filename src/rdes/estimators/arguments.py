@@ -1,23 +1,34 @@
-"""Texts and labels as callers pass them: lists, arrays, Series and one-column frames."""
+"""Texts and labels as callers pass them: lists, arrays, Series and frames."""
 
+import itertools
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from contextlib import suppress
 from enum import Enum
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from pydantic import BaseModel
 
 from rdes.errors import InputError
 from rdes.io.cells import plain
+from rdes.io.columns import Columns, Wanted
+from rdes.io.label_sets import split_cells
+from rdes.io.labelled import row_texts
 from rdes.kinds.generate import tidy_output
+from rdes.kinds.label_checks import SEVERAL
 from rdes.limits import check_lengths
 
 log = logging.getLogger("rdes")
+
+NO_INDICATORS = (
+    "The labels are a table of zeros and ones. Give each text the list of its labels, as scikit-learn's "
+    "MultiLabelBinarizer.inverse_transform makes it."
+)
 
 
 def _column(values: Any, name: str, *, nested: bool = False) -> list[Any]:
@@ -30,14 +41,43 @@ def _column(values: Any, name: str, *, nested: bool = False) -> list[Any]:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise InputError(f"The {name} must be one column, and have the shape {array.shape}.")
+        advice = f" {SEVERAL}" if name == "labels" else ""
+        raise InputError(f"The {name} must be one column, and have the shape {array.shape}.{advice}")
     cells = (cell.item() if isinstance(cell, np.generic) else cell for cell in array)
     cells = (cell.value if isinstance(cell, Enum) else cell for cell in cells)
     return [None if missing else cell for cell, missing in zip(cells, pd.isna(array), strict=True)]
 
 
-def as_texts(texts: Any) -> list[str]:
-    """A missing text becomes an empty one, and half a surrogate pair, which no tokenizer takes, a question mark."""
+def text_columns_of(X: Any, y: Any, named: Sequence[str]) -> list[str]:
+    """The columns to join, if `X` is a frame of several: those that are `named`, or else all."""
+    if named or not isinstance(X, pd.DataFrame) or X.shape[1] < 2:
+        return list(named)
+    outputs = list(map(plain, _column(y, "labels", nested=True)))
+    for name, column in X.items():
+        cells = list(map(plain, column))
+        if cells == outputs or not all(isinstance(cell, str | None) for cell in cells):
+            raise InputError(
+                f'The column "{name}" holds {"the answers" if cells == outputs else "more than text"}. Pass only the '
+                'columns of text, or name them in settings={"text_columns": [...]}.'
+            )
+    return list(map(str, X.columns))
+
+
+def joined(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    """Each row's text, from a model's `columns`."""
+    frame = frame.rename(columns=str)
+    if frame.columns.has_duplicates:
+        raise InputError("Two columns of the frame have the same name. Rename one.")
+    return row_texts(frame, Wanted(remembered=Columns(columns)).choose(list(frame.columns), "The frame"))
+
+
+def as_texts(texts: Any, columns: Sequence[str] = ()) -> list[str]:
+    """A missing text becomes an empty one, and half a surrogate pair, which no tokenizer takes, a question mark.
+
+    Of a frame with several columns, a model's `columns` are joined, as those of a file are.
+    """
+    if columns and isinstance(texts, pd.DataFrame) and texts.shape[1] > 1:
+        texts = joined(texts, columns)
     cells = ["" if cell is None else cell for cell in _column(texts, "texts")]
     for row, cell in enumerate(cells):
         if not isinstance(cell, str):
@@ -51,6 +91,39 @@ def as_labels(labels: Any, count: int) -> list[Any]:
     if len(cells) != count:
         raise InputError(f"There are {count} texts and {len(cells)} labels. Give each text one label.")
     return [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells]
+
+
+def as_label_lists(labels: Any, count: int, known: Collection[str] = ()) -> list[list[Any] | None]:
+    """The labels of each text, or None where they are missing. A string is split as a file's cell is."""
+    cells = list(labels) if getattr(labels, "ndim", 1) == 2 and isinstance(labels, np.ndarray) else labels
+    if sp.issparse(labels) or (isinstance(labels, pd.DataFrame) and labels.shape[1] > 1):
+        raise InputError(NO_INDICATORS)
+    cells = [
+        sorted(cell, key=str) if isinstance(cell, Set) else plain(cell)
+        for cell in _column(cells, "labels", nested=True)
+    ]
+    if len(cells) != count:
+        raise InputError(f"There are {count} texts and {len(cells)} lists of labels. Give each text one list.")
+    lists = [cell for cell in cells if isinstance(cell, list)]
+    if any(isinstance(item, list | dict) for item in itertools.chain(*lists)) or dict in map(type, cells):
+        raise InputError("The labels of a text must be a flat list of strings or numbers.")
+    is_table = len(set(map(len, lists))) == 1 and len(lists[0]) > 1
+    if is_table and all(label in (0, 1) for label in itertools.chain(*lists)):
+        raise InputError(NO_INDICATORS)
+    split = iter(split_cells([cell for cell in cells if isinstance(cell, str)], known))
+
+    def own_labels(cell: Any) -> list[Any] | None:
+        if isinstance(cell, list):
+            return [label for label in as_labels(cell, len(cell)) if label is not None]
+        return next(split) if isinstance(cell, str) else None if cell is None else [cell]
+
+    return list(map(own_labels, cells))
+
+
+def as_descriptions(descriptions: Any) -> dict[str, Any]:
+    if descriptions is not None and not hasattr(descriptions, "items"):
+        raise InputError('"descriptions" must be a mapping, such as a dict.')
+    return {str(label): meaning for label, meaning in (descriptions or {}).items()}
 
 
 def as_outputs(outputs: Any, count: int) -> list[str | None]:
@@ -109,6 +182,8 @@ def as_known(labels: list[Any], classes: Sequence[Any]) -> list[Any]:
 def as_classes(labels: list[Any]) -> np.ndarray:
     """The distinct labels, sorted, in an array that gives them back with their own type."""
     types = set(map(type, labels))
+    if any(issubclass(kind, list | tuple | Set) for kind in types):
+        raise InputError("Give each text one label, or use RDESMultiLabelClassifier for several.")
     if len(types) > 1 or not all(issubclass(kind, str | int | float) for kind in types):
         names = ", ".join(sorted(kind.__name__ for kind in types))
         raise InputError(f"Labels must be all strings, all integers, all floats or all booleans, and are: {names}.")

@@ -1,4 +1,4 @@
-"""What the classifier and the generator share: their LLM, their pool, selecting, saving and loading."""
+"""What the estimators share: their LLM, their pool, selecting, saving and loading."""
 
 import logging
 import threading
@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from rdes.errors import InputError
-from rdes.estimators.arguments import as_texts
-from rdes.estimators.deciders import Combined
+from rdes.estimators.arguments import as_texts, text_columns_of
+from rdes.estimators.deciders import Combined, Shifted
 from rdes.estimators.estimate import REMOTE_BUDGET
 from rdes.estimators.explain import Selection, explain
 from rdes.estimators.fitting import fit_model, with_pool
@@ -26,13 +26,13 @@ from rdes.kinds.answers import Answer
 from rdes.llm import LLM, LLMSettings, Meter, connect
 from rdes.llm.connect import UnknownServer
 from rdes.progress import SILENT, Observer
-from rdes.settings import Settings
+from rdes.settings import DEFAULTS, ONLY_FOR, Settings
 
 log = logging.getLogger("rdes")
 
 LLMChoice = str | Mapping[str, Any] | LLMSettings | LLM
 DEFAULT_LLM = LLMSettings().spec
-ESTIMATORS = {"classify": "RDESClassifier", "generate": "RDESGenerator"}
+ESTIMATORS = {"classify": "RDESClassifier", "multilabel": "RDESMultiLabelClassifier", "generate": "RDESGenerator"}
 
 _CHANGING = threading.Lock()
 """Changes of a pool take turns, so that none is lost. Readers never wait: they keep the model that they found."""
@@ -44,6 +44,7 @@ class Estimator(BaseEstimator):
     task: ClassVar[str]
     own_settings: ClassVar[tuple[str, ...]]
     """The settings that are arguments of the constructor, besides the budget."""
+    settable_after_fit: ClassVar[tuple[str, ...]] = ()
 
     llm: LLMChoice
     base_url: str | None
@@ -61,7 +62,7 @@ class Estimator(BaseEstimator):
 
         `X` is one text or several. With the default preset this makes no LLM call.
         """
-        model, texts = self.current_model(), as_texts([X] if isinstance(X, str) else X)
+        model, texts = self.current_model(), self._texts([X] if isinstance(X, str) else X)
         chunks = (texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE))
         meter = self.meter()
         return [selection for chunk in chunks for selection in explain(model, chunk, meter)]
@@ -71,7 +72,7 @@ class Estimator(BaseEstimator):
 
         Copies that differ only in case, spacing or punctuation go too. If any text is unknown, nothing is removed.
         """
-        texts = as_texts(X)
+        texts = self._texts(X)
         return self._change(lambda model: self._with_pool(model, model.pool.without(texts)[0]))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -117,7 +118,11 @@ class Estimator(BaseEstimator):
         if values.get("task", self.task) != self.task:
             raise InputError(f"{ESTIMATORS[self.task]} has the task {self.task}. Take `task` out of `settings`.")
         own = self._own_values() | {"task": self.task, "training": training | {"budget": self.budget}}
-        return Settings.parse(values | own)
+        settings = Settings.parse(values | own)
+        for name, tasks in ONLY_FOR.items():
+            if self.task not in tasks and getattr(settings, name) != getattr(DEFAULTS, name):
+                raise InputError(f'"{name}" means nothing to {ESTIMATORS[self.task]}. Take it out of `settings`.')
+        return settings
 
     def llm_settings(self) -> LLMSettings | None:
         """The settings of the LLM in use; None when `llm` is an object of the caller's."""
@@ -147,7 +152,7 @@ class Estimator(BaseEstimator):
             changes["context_length"] = llm.context_length
         elif used != fitted.training.llm:
             changes["context_length"] = used.context_length
-        if isinstance(fitted.decider, Combined) and (name := name_of(llm, used)) != fitted.training.llm_name:
+        if isinstance(fitted.decider, Combined | Shifted) and (name := name_of(llm, used)) != fitted.training.llm_name:
             changes["decider"] = replace(fitted.decider, calibrated=False)
             self._warn_of_swap(name)
         changes = {name: value for name, value in changes.items() if value != getattr(fitted, name)}
@@ -163,7 +168,20 @@ class Estimator(BaseEstimator):
 
     def _settings_after_fit(self, settings: Settings) -> Settings:
         """With the arguments that may change without a new fit."""
-        return settings
+        values = {name: getattr(self, name) for name in self.settable_after_fit}
+        if all(value == getattr(settings, name) for name, value in values.items()):
+            return settings
+        return Settings.parse(settings.model_dump() | values)
+
+    def _settings_and_texts(self, X: Any, y: Any) -> tuple[Settings, list[str]]:
+        """For `fit`. The settings remember the columns of a frame that has several."""
+        settings = self.resolved_settings()
+        columns = text_columns_of(X, y, settings.text_columns)
+        return settings.model_copy(update={"text_columns": columns}), as_texts(X, columns)
+
+    def _texts(self, X: Any) -> list[str]:
+        check_is_fitted(self)
+        return as_texts(X, self.model_.settings.text_columns)
 
     def _llm_settings(self, fitted: LLMSettings | None) -> LLMSettings | None:
         if isinstance(self.llm, str | Mapping | LLMSettings):
@@ -201,7 +219,7 @@ class Estimator(BaseEstimator):
         index, held_out = build_index(pool, settings, observer)
         model = replace(untrained_model(settings, index, context_length, llm_settings), **parts)
         self.model_ = model = fit_model(model, held_out, llm, observer)
-        for note in model.training.notes:
+        for note in model.decisions:
             log.info(note)
         for note in model.index.notes:
             log.warning(note)
@@ -219,12 +237,12 @@ class Estimator(BaseEstimator):
     def _corrected(self, model: Model, texts: list[str], outputs: list[str]) -> Pool:
         pool, replaced = model.pool.corrected(texts, outputs)
         if replaced:
-            noun = "label" if self.task == "classify" else "output"
+            noun = "output" if self.task == "generate" else "label"
             log.warning(f"The new {noun} replaced the old one for {replaced:,} text(s) that the pool already had.")
         return pool
 
     def _answers(self, model: Model, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> list[Answer]:
-        texts, own_meter = as_texts(X), meter or self.meter()
+        texts, own_meter = as_texts(X, model.settings.text_columns), meter or self.meter()
         answers = [Answer(None, "error")] * len(texts)
         for rows in _chunks_with_text(texts):
             for row, answer in zip(rows, model.answer([texts[row] for row in rows], own_meter), strict=True):

@@ -1,6 +1,7 @@
 """Classification, as a scikit-learn estimator."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 
+from rdes.classify.precision import OperatingPoint, TrackRecord
 from rdes.errors import InputError
-from rdes.estimators.arguments import as_classes, as_known, as_labels, as_texts, complete_rows
+from rdes.estimators.arguments import as_classes, as_descriptions, as_known, as_labels, complete_rows
 from rdes.estimators.base import DEFAULT_LLM, Estimator, LLMChoice
 from rdes.estimators.model import Model
 from rdes.estimators.presets import pool_for
@@ -35,7 +37,10 @@ class RDESClassifier(ClassifierMixin, Estimator):
         encoder: "auto", a sentence-transformers model, or None for TF-IDF alone.
         instruction: The task, as the prompt's first sentence.
         descriptions: A sentence for each label.
+        out_of_scope: The label for texts that fit no other. It needs no examples, and does better with some.
         threshold: Abstain below this confidence. It can be changed after `fit`.
+        precision: In place of `threshold`: abstain so that this share of the labels given is right. It can be changed
+            after `fit` too.
         settings: The rarer settings, which `docs/settings.md` lists.
 
     Attributes:
@@ -51,7 +56,19 @@ class RDESClassifier(ClassifierMixin, Estimator):
     """
 
     task = "classify"
-    own_settings = ("preset", "agent", "k", "seed", "encoder", "instruction", "descriptions", "threshold")
+    own_settings = (
+        "preset",
+        "agent",
+        "k",
+        "seed",
+        "encoder",
+        "instruction",
+        "descriptions",
+        "out_of_scope",
+        "threshold",
+        "precision",
+    )
+    settable_after_fit = ("threshold", "precision")
 
     def __init__(
         self,
@@ -66,7 +83,9 @@ class RDESClassifier(ClassifierMixin, Estimator):
         encoder: str | None = DEFAULTS.encoder,
         instruction: str = DEFAULTS.instruction,
         descriptions: Mapping[Any, str] | None = None,
+        out_of_scope: Any = None,
         threshold: float | None = None,
+        precision: float | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.llm = llm
@@ -79,7 +98,9 @@ class RDESClassifier(ClassifierMixin, Estimator):
         self.encoder = encoder
         self.instruction = instruction
         self.descriptions = descriptions
+        self.out_of_scope = out_of_scope
         self.threshold = threshold
+        self.precision = precision
         self.settings = settings
 
     @property
@@ -96,14 +117,16 @@ class RDESClassifier(ClassifierMixin, Estimator):
 
         Rows without a text or a label are left out. A text that comes with several labels keeps the commonest.
         """
-        settings, texts = self.resolved_settings(), as_texts(X)
+        settings, texts = self._settings_and_texts(X, y)
         labels = as_labels(y, len(texts))
-        check_labels(texts, labels, trusted=settings.trust_labels)
+        known = as_classes([label for text, label in zip(texts, labels, strict=True) if text and label is not None])
+        classes = {str(label): label for label in known.tolist()}
+        if self.out_of_scope is not None and classes:
+            none = _typed_as(self.out_of_scope, known.tolist())
+            classes[str(none)], settings = none, settings.model_copy(update={"out_of_scope": str(none)})
+        check_labels(texts, labels, trusted=settings.trust_labels, out_of_scope=settings.out_of_scope)
         texts, labels = complete_rows(texts, labels)
-        classes = {str(label): label for label in as_classes(labels).tolist()}
-        return self._fit(
-            pool_for(settings, texts, [str(label) for label in labels]), settings, observer, classes=classes
-        )
+        return self._fit(pool_for(settings, texts, list(map(str, labels))), settings, observer, classes=classes)
 
     def predict(self, X: Any) -> np.ndarray:
         """A label for each text, or `no_answer_` where there is none; `classify` says why."""
@@ -123,33 +146,47 @@ class RDESClassifier(ClassifierMixin, Estimator):
     def classify(self, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> pd.DataFrame:
         """A row for each text: `prediction`, `confidence`, `status`, and whether the LLM saw a `shortened` prompt.
 
-        The prediction is None where there is no answer. A `meter` counts and limits the LLM calls.
+        With `out_of_scope`, it also has `in_scope`, from 0 to 1. Below a half, the prediction is that label. The
+        prediction is None where there is no answer. A `meter` counts and limits the LLM calls.
         """
         model = self.current_model(asking=True)
         answers = self._answers(model, X, meter, observer)
-        confidence = [np.nan if answer.probabilities is None else answer.probabilities.max() for answer in answers]
+        scope = {} if model.settings.out_of_scope is None else {"in_scope": list(map(model.in_scope, answers))}
         return pd.DataFrame(
             {
                 "prediction": pd.Series(_labels(model, answers), dtype=object),
-                "confidence": np.array(confidence, float),
+                "confidence": np.array([answer.confidence for answer in answers], float),
+                **scope,
                 "status": [answer.status for answer in answers],
                 "shortened": [answer.shortened for answer in answers],
             }
         )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. A text without an answer counts as wrong."""
+        """Accuracy. No answer counts as wrong. With `out_of_scope`, a label that the model lacks counts as that one."""
         model = self.current_model(asking=True)
-        predictions = _labels(model, self._answers(model, X))
-        pairs = zip(predictions, as_known(as_labels(y, len(predictions)), _classes(model)), strict=True)
-        return float(np.average([ours is not None and ours == true for ours, true in pairs], weights=sample_weight))
+        return float(np.average(_right(model, self._answers(model, X), y), weights=sample_weight))
+
+    def threshold_for(self, precision: float, X: Any = None, y: Any = None) -> OperatingPoint:
+        """The lowest `threshold` at which `precision` of the labels given are right, and the `coverage` there.
+
+        That is the share of texts that get a label, and so need no person. It is found on the texts `X` with their
+        labels `y`, or without those on held-out rows of the pool. The model does not change.
+        """
+        Settings.parse({"precision": precision})
+        if X is None:
+            return self.current_model().operating_point(precision)
+        model = self.current_model(asking=True)
+        answers, none = super()._answers(model, X), model.settings.out_of_scope
+        confidence = np.array([np.nan if answer.output == none else answer.confidence for answer in answers])
+        return TrackRecord(confidence, _right(model, answers, y)).required_point(precision)
 
     def add_examples(self, X: Any, y: Any) -> Self:
         """Extend the pool, with new labels if need be. A text that it already has gets the new label for the old.
 
         The prior is fitted and calibrated again. The policy stays, and the LLM is not asked.
         """
-        texts = as_texts(X)
+        texts = self._texts(X)
         texts, given = complete_rows(texts, as_labels(y, len(texts)))
 
         def extended(model: Model) -> Model:
@@ -158,7 +195,7 @@ class RDESClassifier(ClassifierMixin, Estimator):
             pool = self._corrected(model, texts, [str(label) for label in labels])
             trusted = model.settings.trust_labels
             if not set(pool.labels) <= set(model.pool.labels):
-                check_labels(pool.inputs, pool.outputs, trusted=trusted)
+                check_labels(pool.inputs, pool.outputs, trusted=trusted, out_of_scope=model.settings.out_of_scope)
             return self._with_pool(replace(model, classes=classes), pool)
 
         return self._change(extended)
@@ -169,22 +206,37 @@ class RDESClassifier(ClassifierMixin, Estimator):
         return super()._with_pool(replace(model, classes=classes), pool)
 
     def _own_values(self) -> dict[str, Any]:
-        if self.descriptions is not None and not hasattr(self.descriptions, "items"):
-            raise InputError('"descriptions" must be a mapping, such as a dict.')
-        descriptions = {str(label): meaning for label, meaning in (self.descriptions or {}).items()}
-        return super()._own_values() | {"descriptions": descriptions}
-
-    def _settings_after_fit(self, settings: Settings) -> Settings:
-        if self.threshold == settings.threshold:
-            return settings
-        return Settings.parse(settings.model_dump() | {"threshold": self.threshold})
+        none = None if self.out_of_scope is None else str(self.out_of_scope)
+        return super()._own_values() | {"descriptions": as_descriptions(self.descriptions), "out_of_scope": none}
 
     def _answers(self, model: Model, X: Any, meter: Meter | None = None, observer: Observer = SILENT) -> list[Answer]:
+        """A rejection stands however unsure it is, since it leaves the text to a person already."""
+
         def is_unsure(answer: Answer) -> bool:
-            return answer.probabilities is not None and answer.probabilities.max() < (model.settings.threshold or 0)
+            return answer.confidence < (model.threshold or 0) and answer.output != model.settings.out_of_scope
 
         answers = super()._answers(model, X, meter, observer)
         return [replace(answer, output=None, status="abstained") if is_unsure(answer) else answer for answer in answers]
+
+
+def _typed_as(out_of_scope: Any, classes: list[Any]) -> Any:
+    """scikit-learn's scores need all labels to be of one type."""
+    (none,) = as_known(as_labels([out_of_scope], 1), classes)
+    kind = type(classes[0])
+    if kind in (int, float):
+        with suppress(ValueError):
+            return kind(str(none))
+    if not isinstance(none, kind):
+        raise InputError(f"out_of_scope must be of the type {kind.__name__}, as the other labels are.")
+    return none
+
+
+def _right(model: Model, answers: list[Answer], y: Any) -> np.ndarray:
+    classes, true = set(_classes(model)), as_known(as_labels(y, len(answers)), _classes(model))
+    if (none := model.settings.out_of_scope) is not None:
+        true = [label if label is None or label in classes else model.value_of(none) for label in true]
+    pairs = zip(_labels(model, answers), true, strict=True)
+    return np.array([ours is not None and ours == label for ours, label in pairs], bool)
 
 
 def _classes(model: Model) -> list[Any]:
@@ -193,7 +245,7 @@ def _classes(model: Model) -> list[Any]:
 
 
 def _labels(model: Model, answers: list[Answer]) -> list[Any]:
-    return [answer.output and model.classes.get(answer.output, answer.output) for answer in answers]
+    return [answer.output and model.value_of(answer.output) for answer in answers]
 
 
 def _no_answer(model: Model) -> Any:

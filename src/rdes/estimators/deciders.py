@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import expit
 
 from rdes.classify.combination import UNTUNED, Combination, margin
 from rdes.classify.index import LabelCandidates
 from rdes.examples import Pool
 from rdes.kinds.answers import Answer, Ask, ask_where, status_of
 from rdes.kinds.base import Reading
+from rdes.multilabel.combination import NO_SHIFTS, Shifts
+from rdes.multilabel.index import LabelSetCandidates, LabelSetIndex
 from rdes.prompts.prompt import Prompt
 from rdes.retrieval.candidates import Candidates
+from rdes.selectors.base import SelectionContext
 
 
 class Decider(Protocol):
@@ -20,7 +24,7 @@ class Decider(Protocol):
     def asks(self) -> bool:
         """Whether it may send a text to the LLM."""
 
-    def decide(self, pool: Pool, inputs: Any, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+    def decide(self, context: SelectionContext, inputs: Any, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
         """`inputs` are the `Candidates` that the task's index gives."""
 
 
@@ -30,9 +34,14 @@ class WithoutLLM:
 
     asks = False
 
-    def decide(self, pool: Pool, inputs: Candidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+    def decide(
+        self, context: SelectionContext, inputs: Candidates, prompts: Sequence[Prompt], ask: Ask
+    ) -> list[Answer]:
+        pool = context.index.pool
         if isinstance(inputs, LabelCandidates):
             return [Answer(pool.labels[row.argmax()], "prior", row) for row in np.exp(inputs.log_prior)]
+        if isinstance(inputs, LabelSetCandidates):
+            return [Answer(_label_set(context, row), "prior", row) for row in expit(inputs.log_odds)]
         return [Answer(pool.outputs[row], "prior") for (row,) in inputs.demonstrations(inputs.nearest(1))]
 
 
@@ -42,12 +51,19 @@ class ByLLM:
 
     asks = True
 
-    def decide(self, pool: Pool, inputs: Candidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+    def decide(
+        self, context: SelectionContext, inputs: Candidates, prompts: Sequence[Prompt], ask: Ask
+    ) -> list[Answer]:
         if not isinstance(inputs, LabelCandidates):
             readings = zip(prompts, ask(prompts), strict=True)
             return [Answer(reading.output, status_of(reading), None, prompt, reading) for prompt, reading in readings]
-        has_choice = [len(prompt.labels) > 1 for prompt in prompts]
-        return [_label(pool, *pair) for pair in zip(prompts, ask_where(has_choice, prompts, ask), strict=True)]
+        readings_if_asked = ask_where([len(prompt.labels) > 1 for prompt in prompts], prompts, ask)
+        return [_label(context.index.pool, *pair) for pair in zip(prompts, readings_if_asked, strict=True)]
+
+
+def _label_set(context: SelectionContext, chances: np.ndarray) -> str:
+    assert isinstance(context.index, LabelSetIndex)
+    return context.index.output_for(chances, context.settings.threshold)
 
 
 def _label(pool: Pool, prompt: Prompt, reading: Reading | None) -> Answer:
@@ -75,7 +91,10 @@ class Combined:
     def asks(self) -> bool:
         return self.combination.gate > 0
 
-    def decide(self, pool: Pool, inputs: LabelCandidates, prompts: Sequence[Prompt], ask: Ask) -> list[Answer]:
+    def decide(
+        self, context: SelectionContext, inputs: LabelCandidates, prompts: Sequence[Prompt], ask: Ask
+    ) -> list[Answer]:
+        labels = context.index.labels
         rows = list(zip(inputs.log_prior, prompts, inputs.known, strict=True))
         margins = [np.inf if known else margin(log_prior, prompt.labels) for log_prior, prompt, known in rows]
         readings = ask_where([lead < self.combination.gate for lead in margins], prompts, ask)
@@ -84,5 +103,33 @@ class Combined:
             if reading and reading.probabilities is not None:
                 logprobs = self.combination.combine(logprobs, list(prompt.labels), reading.probabilities)
             status = status_of(reading) if reading else "prior"
-            answers.append(Answer(pool.labels[logprobs.argmax()], status, np.exp(logprobs), prompt, reading, lead))
+            answers.append(Answer(labels[logprobs.argmax()], status, np.exp(logprobs), prompt, reading, lead))
+        return answers
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """For several labels a text: the prior's log-odds, shifted by what the LLM wrote where that could matter."""
+
+    shifts: Shifts = NO_SHIFTS
+    calibrated: bool = True
+    """Whether the shifts suit the LLM in use."""
+
+    @property
+    def asks(self) -> bool:
+        return self.shifts != NO_SHIFTS
+
+    def decide(
+        self, context: SelectionContext, inputs: LabelSetCandidates, prompts: Sequence[Prompt], ask: Ask
+    ) -> list[Answer]:
+        assert isinstance(context.index, LabelSetIndex)
+        cutoff = context.index.cutoff if context.settings.threshold is None else context.settings.threshold
+        rows = list(zip(inputs.log_odds, prompts, inputs.known, strict=True))
+        doubtful = [not known and self.shifts.could_change(odds[list(own.labels)], cutoff) for odds, own, known in rows]
+        answers = []
+        for (log_odds, prompt, _), reading in zip(rows, ask_where(doubtful, prompts, ask), strict=True):
+            if reading and reading.probabilities is not None:
+                log_odds = self.shifts.apply(log_odds, list(prompt.labels), reading.probabilities)
+            chances, status = expit(log_odds), status_of(reading) if reading else "prior"
+            answers.append(Answer(_label_set(context, chances), status, chances, prompt, reading))
         return answers

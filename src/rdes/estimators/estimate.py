@@ -24,7 +24,7 @@ class _Rehearsal:
         self.identity: dict[str, str] = {}
         self.usual_tokens = None
         """How long an output is, where the pool shows that. Anything else is written at full length."""
-        if settings.task == "generate":
+        if settings.task != "classify":
             outputs = pool.outputs[:: max(1, len(pool) // SAMPLE)]
             self.usual_tokens = round(np.mean([estimate_tokens(output) for output in outputs]))
 

@@ -5,12 +5,15 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from rdes.classify.index import LabelCandidates
 from rdes.estimators.model import Model
 from rdes.generate.candidates import PartCandidates
 from rdes.generate.index import OutputIndex
+from rdes.io.label_sets import labels_in
 from rdes.llm import Meter
+from rdes.multilabel.index import LabelSetCandidates
 from rdes.retrieval.candidates import Candidates
 from rdes.selectors.learned import Learned
 
@@ -25,9 +28,9 @@ class Demonstration:
 
     Attributes:
         text: Its input, whole. `input` is the same.
-        label: Its label, or for generation its output. `output` is the same.
+        label: Its label, its list of labels, or for generation its output. `output` is the same.
         similarity: The cosine of its input with the new text.
-        label_probability: The prior's probability that the new text has this label; None for generation.
+        label_probability: The prior's probability that the new text has this label; None unless each text has one.
         reason: Why it was chosen, in words.
     """
 
@@ -94,11 +97,19 @@ def _reasons_by_parts(inputs: PartCandidates, places: list[int], words: Sequence
     return reasons[::-1]
 
 
+def _reason_by_labels(model: Model, inputs: LabelSetCandidates, row: int) -> str:
+    chance_of = dict(zip(model.index.labels, expit(inputs.log_odds[0]), strict=True))
+    shown = [f"{label} ({chance_of[label]:.0%})" for label in labels_in(model.pool.outputs[row])]
+    return f"it shows {', '.join(shown)}, with the input's chance of each" if shown else "it is close, and has no label"
+
+
 def _demonstrations(model: Model, inputs: Candidates, rows: Sequence[int]) -> Iterator[Demonstration]:
     """`inputs` has one text."""
     places = [inputs.rows[0].tolist().index(row) for row in rows]
     if isinstance(inputs, PartCandidates) and isinstance(model.index, OutputIndex):
         reasons = _reasons_by_parts(inputs, places, model.index.parts.words)
+    elif isinstance(inputs, LabelSetCandidates):
+        reasons = [_reason_by_labels(model, inputs, row) for row in rows]
     else:
         has_policy = isinstance(model.selector, Learned) and model.selector.policy
         reasons = list(_reasons_by_group(inputs, places, "chosen by the policy" if has_policy else "among the nearest"))
@@ -106,7 +117,7 @@ def _demonstrations(model: Model, inputs: Candidates, rows: Sequence[int]) -> It
         example, probability = model.pool[row], None
         if isinstance(inputs, LabelCandidates):
             probability = float(np.exp(inputs.log_prior[0, model.pool.y[row]]))
-        label = model.classes.get(example.output, example.output)
+        label = model.value_of(example.output)
         yield Demonstration(example.input, label, float(inputs.similarity[0, place]), probability, reason)
 
 

@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
+from rdes.classify.building import rebuild_label_index
 from rdes.classify.index import LabelIndex
 from rdes.errors import InputError, LLMError
-from rdes.estimators.deciders import Combined
+from rdes.estimators.deciders import Combined, Shifted
 from rdes.estimators.label_fitting import fit_combined, why_untried
+from rdes.estimators.label_set_fitting import fit_shifted
 from rdes.estimators.model import Model, name_of
 from rdes.examples import Pool
 from rdes.llm import LLM, Meter
+from rdes.multilabel.building import rebuild_label_set_index
+from rdes.multilabel.index import LabelSetIndex
 from rdes.progress import SILENT, Observer
 from rdes.retrieval.candidates import HeldOut
 from rdes.selectors.learned import LearnedAsInPaper
@@ -19,11 +23,15 @@ POOL_CHANGED = "Examples were added or removed after training. What needs no LLM
 def fit_model(model: Model, held_out: HeldOut | None, llm: LLM, observer: Observer = SILENT) -> Model:
     """Fit the model's selector, and with it the combination if the model has one."""
     budget, decider = model.settings.training.budget, model.decider
+    if model.settings.precision is not None:
+        model.operating_point(model.settings.precision)  # refuses one that is out of reach, before any call
     if budget:
         observer.phase("Training with the LLM", budget)
     meter = Meter(llm, budget, observer.advance)
     if isinstance(decider, Combined):
         fitted, decider = fit_combined(model.context(meter), held_out, observer)
+    elif isinstance(decider, Shifted):
+        fitted, decider = fit_shifted(model.selector, model.context(meter), held_out)
     else:
         fitted = model.selector.fit(model.context(meter), held_out, observer)
     if meter.mostly_failed:
@@ -37,10 +45,12 @@ def with_pool(model: Model, pool: Pool) -> Model:
     """The model with other examples. The policy and the combination stay, and the LLM is not asked."""
     notes = model.training.notes
     if isinstance(model.index, LabelIndex):
-        index, held_out = model.index.with_pool(pool)
+        index, held_out = rebuild_label_index(model.index, pool)
         changed = replace(model, index=index)
         if isinstance(model.decider, Combined) and not model.training.usage.llm_calls:
             notes = (why_untried(model.settings, pool_suffices=held_out is not None),)
+    elif isinstance(model.index, LabelSetIndex):
+        changed = replace(model, index=rebuild_label_set_index(model.index, pool)[0])
     else:
         changed = replace(model, index=model.index.with_pool(pool))
     has_paper_policy = isinstance(model.selector, LearnedAsInPaper) and model.selector.policy

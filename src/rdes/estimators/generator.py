@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rdes.estimators.arguments import as_outputs, as_texts, complete_rows
+from rdes.estimators.arguments import as_outputs, complete_rows
 from rdes.estimators.base import DEFAULT_LLM, Estimator, LLMChoice
 from rdes.estimators.model import Model
 from rdes.estimators.presets import pool_for
@@ -92,7 +92,8 @@ class RDESGenerator(Estimator):
 
         An output is a string, or anything that JSON can hold. Rows without an input or an output are left out.
         """
-        settings, (inputs, outputs) = self.resolved_settings(), _examples(X, y)
+        settings, texts = self._settings_and_texts(X, y)
+        inputs, outputs = _examples(texts, y)
         metric = metric_for(self.metric or default_metric(outputs))
         check_metric(metric, outputs)
         settings = settings.model_copy(update={"metric": metric.name})
@@ -119,7 +120,7 @@ class RDESGenerator(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean of the metric. An input without a valid output scores 0."""
-        model, inputs = self.current_model(asking=True), as_texts(X)
+        model, inputs = self.current_model(asking=True), self._texts(X)
         true, metric = as_outputs(y, len(inputs)), self.scoring_metric()
         pairs = zip(self._answers(model, inputs), true, strict=True)
         scores = [metric(ours.output, output) if ours.output and output else 0.0 for ours, output in pairs]
@@ -133,7 +134,7 @@ class RDESGenerator(Estimator):
 
     def add_examples(self, X: Any, y: Any) -> Self:
         """Extend the pool. An input that it already has gets the new output for the old. The LLM is not asked."""
-        inputs, outputs = _examples(X, y)
+        inputs, outputs = _examples(self._texts(X), y)
         return self._change(lambda model: self._with_pool(model, self._corrected(model, inputs, outputs)))
 
     @classmethod
@@ -162,6 +163,5 @@ class RDESGenerator(Estimator):
         return super()._own_values() | {"metric": self.metric and metric_for(self.metric).name}
 
 
-def _examples(X: Any, y: Any) -> tuple[list[str], list[str]]:
-    inputs = as_texts(X)
+def _examples(inputs: list[str], y: Any) -> tuple[list[str], list[str]]:
     return complete_rows(inputs, as_outputs(y, len(inputs)))

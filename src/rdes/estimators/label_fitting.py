@@ -1,5 +1,7 @@
 """Fitting the default classifier: try the LLM, train a policy on its habits, and keep that if it beats top-k."""
 
+from functools import partial
+
 import numpy as np
 
 from rdes.classify.combination import NEVER_ASK, Evidence, fit_combination, gains
@@ -73,7 +75,7 @@ def _nearest(*notes: str) -> Fitted:
 def fit_combined(context: SelectionContext, held_out: HeldOut | None, observer: Observer) -> tuple[Fitted, Combined]:
     """The selector and the decider, which depend on each other."""
     settings, k, features = context.settings, context.settings.k, PriorFeatures()
-    budget = settings.training.budget
+    budget, combine = settings.training.budget, partial(fit_combination, offers_none=settings.out_of_scope is not None)
     if held_out is None or not budget:
         return _nearest(why_untried(settings, pool_suffices=False)), Combined() if budget else NEVER
     unsure = _unsure(held_out, settings.seed)
@@ -92,7 +94,7 @@ def fit_combined(context: SelectionContext, held_out: HeldOut | None, observer: 
         return _nearest(note), Combined()
     if not any(logged):
         return _nearest(f"{tried} never answered with a label. {NOT_ASKED}"), NEVER
-    if (combination := fit_combination(logged)) == NEVER_ASK:
+    if (combination := combine(logged)) == NEVER_ASK:
         return _nearest(f"{tried} added nothing to the label prior. {NOT_ASKED}"), NEVER
     plan = plan_training(unsure, REPLAYED_EPISODES, settings)
     if sum(map(bool, logged)) < FEWEST_REPLIES or plan is None:
@@ -104,11 +106,11 @@ def fit_combined(context: SelectionContext, held_out: HeldOut | None, observer: 
 
     # The habits overrate a policy, so real replies decide whether it is kept.
     by_nearest = _consult(context, rows, rows.inputs.nearest(k))
-    for_nearest = fit_combination(logged + by_nearest)
+    for_nearest = combine(logged + by_nearest)
     notes = [trained.note("the nearest examples")]
     if trained.kept_episode:
         by_policy = _consult(context, rows, choose(agent, features, rows.inputs, k).chosen)
-        for_policy = fit_combination(logged + by_policy)
+        for_policy = combine(logged + by_policy)
         won, figures = beats_nearest(gains(by_policy, for_policy) - gains(by_nearest, for_nearest))
         policy = f"The policy after {trained.kept_episode:,} episodes"
         if won and for_policy != NEVER_ASK:

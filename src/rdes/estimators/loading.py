@@ -7,9 +7,13 @@ from rdes.estimators.base import LLMChoice
 from rdes.estimators.classifier import RDESClassifier
 from rdes.estimators.generator import RDESGenerator
 from rdes.estimators.model import Model
+from rdes.estimators.multilabel import RDESMultiLabelClassifier
 from rdes.estimators.storage import load_model
 
-AnyEstimator = RDESClassifier | RDESGenerator
+AnyEstimator = RDESClassifier | RDESMultiLabelClassifier | RDESGenerator
+BY_TASK: dict[str, type[AnyEstimator]] = {
+    kind.task: kind for kind in (RDESClassifier, RDESMultiLabelClassifier, RDESGenerator)
+}
 
 
 def load_estimator(
@@ -21,4 +25,4 @@ def load_estimator(
 
 def estimator_around(model: Model, llm: LLMChoice | None = None, base_url: str | None = None) -> AnyEstimator:
     """The classifier or generator for a fitted `Model`, by its task."""
-    return (RDESClassifier if model.settings.task == "classify" else RDESGenerator).from_model(model, llm, base_url)
+    return BY_TASK[model.settings.task].from_model(model, llm, base_url)

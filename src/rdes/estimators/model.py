@@ -2,19 +2,27 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from rdes.classify.index import LabelIndex
-from rdes.estimators.deciders import ByLLM, Combined, Decider, WithoutLLM
+from rdes.classify.precision import OperatingPoint
+from rdes.classify.scope import in_scope
+from rdes.errors import InputError
+from rdes.estimators.deciders import ByLLM, Combined, Decider, Shifted, WithoutLLM
 from rdes.examples import Pool
+from rdes.generate.index import OutputIndex
+from rdes.io.label_sets import labels_in
 from rdes.kinds.answers import Answer, ask_directly
 from rdes.kinds.base import Kind, Reading
 from rdes.kinds.classify import Classification, ListedClassification
 from rdes.kinds.generate import Generation
+from rdes.kinds.label_prompts import Show, whole
 from rdes.kinds.metrics import Metric, saved_metric
+from rdes.kinds.multilabel import Multilabel
 from rdes.llm import LLM, LLMSettings, Meter, Usage
 from rdes.prompts.prompt import Prompt
 from rdes.retrieval.candidates import Candidates
@@ -41,13 +49,15 @@ def name_of(llm: LLM, settings: LLMSettings | None) -> str:
 
 
 def kind_of(
-    pool: Pool, settings: Settings, context_length: int, metric: Metric | None = None, clean: Callable[[str], str] = str
+    pool: Pool, settings: Settings, context_length: int, metric: Metric | None = None, show: Show = whole
 ) -> Kind:
     """Refuses settings under which no prompt would fit."""
     if settings.task == "generate":
         return Generation(pool, settings, context_length, metric or saved_metric(settings.metric or "exact"))
+    if settings.task == "multilabel":
+        return Multilabel(pool, settings, context_length, show)
     kind = ListedClassification if settings.preset == "paper" else Classification
-    return kind(pool, settings, context_length, clean)
+    return kind(pool, settings, context_length, show)
 
 
 @dataclass(frozen=True)
@@ -83,18 +93,67 @@ class Model:
 
     @cached_property
     def kind(self) -> Kind:
-        return kind_of(self.pool, self.settings, self.context_length, self.metric, self.index.index.without_boilerplate)
+        return kind_of(self.pool, self.settings, self.context_length, self.metric, self.index.index.reader.for_prompt)
+
+    @property
+    def decisions(self) -> tuple[str, ...]:
+        """What fitting decided about the encoder, the LLM, the policy and the threshold, in sentences."""
+        return tuple(filter(None, (self.index.index.note, *self.training.notes, self.about_precision)))
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What fitting decided and what the pool is like, in sentences."""
-        return (*self.training.notes, *self.index.notes)
+        return (*self.decisions, *self.index.notes)
 
     @property
     def calibrated(self) -> bool:
         """Whether confidences can be read as chances of being right."""
-        combined = isinstance(self.decider, Combined) and self.decider.calibrated
-        return combined and isinstance(self.index, LabelIndex) and self.index.calibrated
+        combined = isinstance(self.decider, Combined | Shifted) and self.decider.calibrated
+        return combined and not isinstance(self.index, OutputIndex) and self.index.calibrated
+
+    @cached_property
+    def threshold(self) -> float | None:
+        """The confidence below which a classifier abstains. For a precision that its pool has lost, it always does."""
+        if self.settings.precision is None:
+            return self.settings.threshold
+        try:
+            return self.operating_point(self.settings.precision).threshold
+        except InputError:
+            return math.inf
+
+    def operating_point(self, precision: float) -> OperatingPoint:
+        """By the prior's answers to held-out rows of the pool."""
+        if not isinstance(self.index, LabelIndex) or self.index.record is None:
+            raise InputError(
+                "This model has no held-out answers to set a threshold by, since it has under three examples a label "
+                "or comes from an earlier release. Add examples or fit it again, or give a threshold."
+            )
+        return self.index.record.required_point(precision)
+
+    @property
+    def about_precision(self) -> str:
+        if (precision := self.settings.precision) is None:
+            return ""
+        try:
+            point = self.operating_point(precision)
+        except InputError as error:
+            return f"{error} Until then, the model abstains on every text."
+        return (
+            f"For a precision of {precision:g} the threshold is {point.threshold:g}. It labels {point.coverage:.1%} of "
+            f"the held-out examples, {point.precision:.1%} of them rightly."
+        )
+
+    def in_scope(self, answer: Answer) -> float:
+        """From 0 to 1; NaN without an answer, or without a label for texts that are out of scope."""
+        if answer.probabilities is None or not isinstance(self.index, LabelIndex) or self.index.none is None:
+            return math.nan
+        return in_scope(answer.probabilities, self.index.none)
+
+    def value_of(self, output: str) -> Any:
+        """An output as the caller has it: a label of their own type, a list of those, or the text."""
+        if self.settings.task == "multilabel":
+            return sorted(self.classes.get(label, label) for label in labels_in(output))
+        return self.classes.get(output, output)
 
     def context(self, meter: Meter) -> SelectionContext:
         return SelectionContext(self.index, self.kind, self.settings, meter)
@@ -109,14 +168,17 @@ class Model:
 
     def answer(self, texts: Sequence[str], meter: Meter, vectors: Vectors | None = None) -> list[Answer]:
         """For at most `TEXTS_AT_ONCE` texts. `vectors` are `index.index.vectors_of(texts)`, if those are at hand."""
-        return self.answer_for(self.look_up(texts, vectors), meter)
+        inputs = self.look_up(texts, vectors)
+        if not self.decider.asks:  # so no prompt is needed
+            return WithoutLLM().decide(self.context(meter), inputs, [], lambda _: [])
+        return self.answer_for(inputs, meter)
 
     def answer_for(self, inputs: Candidates, meter: Meter) -> list[Answer]:
         """For texts that have been looked up."""
         context, answers = self.context(meter), []
         for part in self._affordable_first(inputs, meter):
             prompts = [] if isinstance(self.decider, WithoutLLM) else self.prompts(part, meter)
-            answers += self.decider.decide(self.pool, part, prompts, lambda asked: self.strategy(asked, context))
+            answers += self.decider.decide(context, part, prompts, lambda asked: self.strategy(asked, context))
         return answers
 
     def _affordable_first(self, inputs: Candidates, meter: Meter) -> list[Candidates]:

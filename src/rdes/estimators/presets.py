@@ -2,20 +2,22 @@
 
 from dataclasses import replace
 
+from rdes.classify.building import build_label_index
 from rdes.classify.combination import NEVER_ASK
-from rdes.classify.index import build_label_index
 from rdes.errors import InputError
-from rdes.estimators.deciders import ByLLM, Combined, WithoutLLM
+from rdes.estimators.deciders import ByLLM, Combined, Shifted, WithoutLLM
 from rdes.estimators.model import Model, TrainingRecord
 from rdes.examples import Pool
 from rdes.generate.index import build_output_index
 from rdes.llm import LLMSettings
+from rdes.multilabel.building import build_label_set_index
 from rdes.progress import SILENT, Observer
 from rdes.retrieval.candidates import HeldOut
 from rdes.rl.policy import starting_policy
 from rdes.selectors.base import TaskIndex
 from rdes.selectors.coverage import COVERAGE
 from rdes.selectors.fixed import Nearest, Nothing
+from rdes.selectors.label_coverage import LabelCoverage
 from rdes.selectors.learned import Learned, LearnedAsInPaper, LearnedForLabels, LearnedForOutputs
 from rdes.settings import Settings
 
@@ -24,13 +26,16 @@ NEVER = Combined(NEVER_ASK, NEVER_ASK, calibrated=True)
 
 def pool_for(settings: Settings, inputs: list[str], outputs: list[str]) -> Pool:
     """An output may copy its input's case, so only a classifier takes texts that differ in case for the same."""
-    return Pool.of(inputs, outputs, fold_case=settings.task == "classify")
+    named = () if settings.out_of_scope is None else (settings.out_of_scope,)
+    return Pool.of(inputs, outputs, fold_case=settings.task != "generate", named=named)
 
 
 def build_index(pool: Pool, settings: Settings, observer: Observer = SILENT) -> tuple[TaskIndex, HeldOut | None]:
     """The task's index, and its held-out rows if it has any and training needs them."""
     if settings.task == "classify":
         return build_label_index(pool, settings, observer)
+    if settings.task == "multilabel":
+        return build_label_set_index(pool, settings, observer)
     index = build_output_index(pool, settings, observer)
     return index, index.held_out() if settings.training.budget else None
 
@@ -44,6 +49,8 @@ def selector_type(settings: Settings) -> type[Learned]:
 def untrained_model(settings: Settings, index: TaskIndex, context_length: int, llm: LLMSettings | None = None) -> Model:
     """A model that works without any training."""
     training, learned = TrainingRecord(llm), selector_type(settings)
+    if settings.task == "multilabel":
+        return Model(settings, index, context_length, LabelCoverage(), Shifted(), training=training)
     if learned is LearnedForLabels:
         decider = Combined() if settings.training.budget else NEVER
         return Model(settings, index, context_length, learned(), decider, training=training)

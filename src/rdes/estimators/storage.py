@@ -14,7 +14,7 @@ from rdes.classify.combination import Combination
 from rdes.classify.index import LabelIndex
 from rdes.classify.storage import LABEL_INDEX_FILES, load_label_index, save_label_index
 from rdes.errors import InputError
-from rdes.estimators.deciders import ByLLM, Combined, Decider
+from rdes.estimators.deciders import ByLLM, Combined, Decider, Shifted
 from rdes.estimators.migration import to_format_3
 from rdes.estimators.model import Model, TrainingRecord
 from rdes.estimators.presets import selector_type
@@ -22,13 +22,17 @@ from rdes.generate.index import output_index
 from rdes.io.files import atomic, check_writable, read_folder, read_json, real, write_json, write_text
 from rdes.io.report_folder import is_report_folder
 from rdes.llm import LLMSettings, Usage
+from rdes.multilabel.combination import Shifts
+from rdes.multilabel.index import LabelSetIndex
+from rdes.multilabel.storage import load_label_set_index, save_label_set_index
 from rdes.retrieval.storage import load_index, load_pool, read_arrays, save_index, save_pool, write_arrays
 from rdes.rl.policy import Policy
-from rdes.selectors.base import TaskIndex
+from rdes.selectors.base import Selector, TaskIndex
+from rdes.selectors.label_coverage import LabelCoverage
 from rdes.selectors.learned import Learned
 from rdes.settings import Settings
 
-FORMAT = 3
+FORMAT = 4
 HEADER = "rdes-model.json"
 POLICY = "policy.safetensors"
 FILES = (HEADER, POLICY, ".gitignore", *LABEL_INDEX_FILES)
@@ -72,6 +76,8 @@ def _digests(folder: Path, header: dict[str, Any]) -> dict[str, str]:
 def save_task_index(index: TaskIndex, folder: Path) -> None:
     if isinstance(index, LabelIndex):
         save_label_index(index, folder)
+    elif isinstance(index, LabelSetIndex):
+        save_label_set_index(index, folder)
     else:
         save_pool(index.pool, folder)
         save_index(index.index, folder)
@@ -80,23 +86,27 @@ def save_task_index(index: TaskIndex, folder: Path) -> None:
 def load_task_index(folder: Path, settings: Settings) -> TaskIndex:
     if settings.task == "classify":
         return load_label_index(folder)
+    if settings.task == "multilabel":
+        return load_label_set_index(folder)
     pool = load_pool(folder)
     return output_index(pool, load_index(folder, pool.inputs), settings)
 
 
 def save_model(model: Model, folder: Path) -> None:
     """For a model that a preset made. A control or a baseline of the paper cannot be saved."""
-    assert isinstance(model.selector, Learned)
-    policy, decider, training = model.selector.policy, model.decider, model.training
+    assert isinstance(model.selector, Learned | LabelCoverage)
+    policy = model.selector.policy if isinstance(model.selector, Learned) else None
+    decider, training = model.decider, model.training
     header = {
         "format": FORMAT,
         "settings": model.settings.model_dump(),
         "llm": training.llm and training.llm.model_dump(),
         "fitted_for": training.llm_name,
         "context_length": model.context_length,
-        "classes": [model.classes[label] for label in model.pool.labels] if model.classes else [],
+        "classes": [model.classes[label] for label in model.index.labels] if model.classes else [],
         "policy": policy and {"state_features": policy.state_names, "candidate_features": policy.candidate_names},
         "combined": _combined(decider) if isinstance(decider, Combined) else None,
+        "shifts": decider.shifts.model_dump() if isinstance(decider, Shifted) else None,
         "usage": asdict(training.usage),
         "notes": training.notes,
         "curve": training.curve,
@@ -148,12 +158,15 @@ def _model(header: dict[str, Any], weights: dict[str, Any], folder: Path) -> Mod
     if combined := header["combined"]:
         combination, for_nearest = (Combination.parse(combined[name]) for name in ("combination", "for_nearest"))
         decider = Combined(combination, for_nearest, combined["calibrated"])
+    selector: Selector = selector_type(settings)(policy)
+    if settings.task == "multilabel":
+        selector, decider = LabelCoverage(), Shifted(Shifts.parse(header["shifts"]))
     llm = header["llm"] and LLMSettings.parse(header["llm"])
     return Model(
         settings,
         load_task_index(folder, settings),
         header["context_length"],
-        selector_type(settings)(policy),
+        selector,
         decider,
         training=TrainingRecord(
             llm, header["fitted_for"], Usage(**header["usage"]), header["curve"], tuple(header["notes"])

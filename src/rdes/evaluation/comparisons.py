@@ -19,6 +19,7 @@ PLANNED = {
         "RL: default preset": ("rdes", "rdes-untrained"),
         "The LLM": ("rdes-untrained", "no-llm"),
     },
+    "multilabel": {"The LLM": ("rdes", "no-llm")},
     "generate": {
         "Over the nearest": ("rdes", "top-k-hybrid"),
         "Over coverage": ("rdes", "coverage"),

@@ -2,14 +2,20 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from rdes.evaluation.label_scores import counts_by_label, track_record
 from rdes.evaluation.run import Run
 
 
 def recall_by_label(run: Run) -> pd.DataFrame:
     """`n` and `recall` of each true label, the worst first, and among equals the commonest."""
-    labels = run.rows.groupby("label").correct.agg(n="size", recall="mean")
+    if run.task == "multilabel":
+        counts = counts_by_label(run).query("true > 0")
+        labels = pd.DataFrame({"n": counts.true, "recall": counts.both / counts.true})
+    else:
+        labels = run.rows.groupby("label").correct.agg(n="size", recall="mean")
     return labels.sort_values(["recall", "n"], ascending=[True, False], kind="stable")
 
 
@@ -26,13 +32,26 @@ def mistakes(run: Run) -> pd.DataFrame:
 
 
 def at_threshold(run: Run, threshold: float) -> dict[str, Any]:
-    """The share of inputs that are answered with at least this confidence, and the accuracy on those."""
-    kept = run.rows.correct[run.rows.confidence >= threshold]
+    """The share of inputs that get a label with at least this confidence, and the accuracy on those."""
+    kept = run.rows.correct[track_record(run).confidence >= threshold]
     return {
-        "threshold": threshold,
+        "threshold": min(threshold, 1.0),
         "coverage": len(kept) / len(run.rows),
         "accuracy": float(kept.mean()) if len(kept) else None,
     }
+
+
+def accuracy_by_coverage(run: Run) -> pd.DataFrame:
+    """At each `threshold`, the share of inputs that get a label, as `coverage`, and the `accuracy` on those."""
+    thresholds, answered, right = track_record(run).curve()
+    return pd.DataFrame({"threshold": thresholds, "coverage": answered / len(run.rows), "accuracy": right / answered})
+
+
+def coverage_steps(run: Run) -> pd.DataFrame:
+    """The rows of `accuracy_by_coverage` that first reach each tenth of the inputs, and the last."""
+    curve = accuracy_by_coverage(run)
+    places = np.minimum(np.searchsorted(curve.coverage, np.arange(1, 11) / 10 - 1e-9), len(curve) - 1)
+    return curve.iloc[np.unique(places)] if len(curve) else curve
 
 
 def narrowing(run: Run, prior: Run) -> pd.DataFrame:

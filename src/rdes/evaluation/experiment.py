@@ -67,7 +67,7 @@ class Experiment:
 
     @property
     def task(self) -> str:
-        return "generate" if self.metric else "classify"
+        return self.runs[0].task
 
     def _train_calls(self, method: str) -> int:
         training = self.training.get(METHODS[method].learner or "") if method in METHODS else None

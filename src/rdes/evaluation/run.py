@@ -17,6 +17,7 @@ from rdes.estimators.deciders import WithoutLLM
 from rdes.estimators.model import Model
 from rdes.evaluation.encoded import Chunk, chunks_of
 from rdes.io.files import atomic, read_json, write_json
+from rdes.io.label_sets import labels_in
 from rdes.io.labelled import LabelledTexts
 from rdes.kinds.answers import Answer
 from rdes.kinds.generate import tidy_output
@@ -25,6 +26,8 @@ from rdes.progress import SILENT, Observer
 from rdes.retrieval.candidates import Candidates
 from rdes.retrieval.vectors import Vectors
 
+UNLIKELY = 0.05
+"""Most labels have next to no chance. Counting those would make any model look calibrated."""
 SCHEMA = pa.schema(
     {
         "text": pa.string(),
@@ -32,6 +35,9 @@ SCHEMA = pa.schema(
         "prediction": pa.string(),  # None for no answer
         "correct": pa.float64(),  # the metric: 1 or 0, unless it gives partial credit
         "confidence": pa.float64(),
+        "in_scope": pa.float64(),  # NaN unless the model has a label for texts that are out of scope
+        "chances": pa.list_(pa.float64()),  # for sets of labels: those from `UNLIKELY` up
+        "chances_met": pa.list_(pa.bool_()),  # whether each of those labels is true
         "status": pa.string(),
         "asked": pa.bool_(),
         "scored": pa.bool_(),  # the LLM's answer came from label probabilities, and not from what it wrote
@@ -48,6 +54,7 @@ SCHEMA = pa.schema(
         "overlaps_pool": pa.bool_(),
     }
 )
+_FACTS = ("method", "task", "out_of_scope", "seconds")
 
 
 @dataclass(frozen=True)
@@ -59,11 +66,13 @@ class Run:
     seconds: float
     """With the time that the replies from the cache once took."""
     task: str = "classify"
+    out_of_scope: str | None = None
+    """The label for texts that fit no other."""
 
     @property
     def has_labels(self) -> bool:
-        """Its outputs are labels. Otherwise `label` holds each input's true output."""
-        return self.task == "classify"
+        """Its outputs are labels, or sets of them. Otherwise `label` holds each input's true output."""
+        return self.task != "generate"
 
 
 def run_model(
@@ -129,14 +138,32 @@ class _Recorder:
 
     def run(self, overlapping: np.ndarray) -> Run:
         rows = _frame(pa.Table.from_pylist(self.records, SCHEMA)).assign(overlaps_pool=overlapping)
-        return Run(self.name, rows, self.usage, self.seconds, self.model.settings.task)
+        return Run(
+            self.name, rows, self.usage, self.seconds, self.model.settings.task, self.model.settings.out_of_scope
+        )
 
 
 def _true_outputs(model: Model, examples: LabelledTexts) -> list[str]:
-    """As the model's pool would hold them."""
-    if model.settings.task == "classify":
-        return examples.spelt_as(model.pool.labels).labels
-    return [tidy_output(output) for output in examples.labels]
+    """As the model's pool would hold them. A label that the pool lacks is out of scope, if anything can be."""
+    if model.settings.task != "classify":
+        return [tidy_output(output) for output in examples.labels]
+    known, none = set(model.pool.labels), model.settings.out_of_scope
+    return [label if none is None or label in known else none for label in examples.spelt_as(known).labels]
+
+
+def _about_labels(model: Model, label: str, answer: Answer) -> dict[str, Any]:
+    """The columns that depend on whether a text has one label or several."""
+    offered = {model.index.labels[place] for place in answer.prompt.labels} if answer.prompt else set()
+    if model.settings.task != "multilabel":
+        return {"label_offered": label in offered, "confidence": answer.confidence}
+    true, chances = set(labels_in(label)), np.zeros(0) if answer.probabilities is None else answer.probabilities
+    places = np.flatnonzero(chances >= UNLIKELY)
+    return {
+        "label_offered": true <= offered,
+        "confidence": np.nan,
+        "chances": chances[places].tolist(),
+        "chances_met": [model.index.labels[place] in true for place in places],
+    }
 
 
 def _record(model: Model, text: str, label: str, answer: Answer) -> dict[str, Any]:
@@ -147,12 +174,12 @@ def _record(model: Model, text: str, label: str, answer: Answer) -> dict[str, An
         "label": label,
         "prediction": answer.output,
         "correct": 0.0 if answer.output is None else model.kind.score(answer.output, label),
-        "confidence": np.nan if answer.probabilities is None else float(answer.probabilities.max()),
+        **_about_labels(model, label, answer),
+        "in_scope": model.in_scope(answer),
         "status": answer.status,
         "asked": reading is not None and answer.status != "over_budget",
         "scored": bool(reading and reading.scored),
         "offered": len(offered),
-        "label_offered": any(pool.labels[place] == label for place in offered),
         "margin": answer.margin,
         "demonstration_texts": [pool.inputs[row] for row in shown],
         "demonstration_labels": [pool.outputs[row] for row in shown],
@@ -179,7 +206,7 @@ def _frame(table: pa.Table) -> pd.DataFrame:
 def save_runs(runs: Sequence[Run], folder: Path) -> None:
     """Replace `folder` with a Parquet file for each method, and `runs.json`."""
     with atomic(folder) as draft:
-        entries = [{"method": run.method, "task": run.task, "seconds": run.seconds} | asdict(run.usage) for run in runs]
+        entries = [{name: getattr(run, name) for name in _FACTS} | asdict(run.usage) for run in runs]
         write_json(draft / "runs.json", entries)
         for run in runs:
             table = pa.Table.from_pandas(run.rows, SCHEMA, preserve_index=False)
@@ -189,7 +216,7 @@ def save_runs(runs: Sequence[Run], folder: Path) -> None:
 def load_runs(folder: Path) -> list[Run]:
     runs = []
     for entry in read_json(folder / "runs.json"):
-        method, task, seconds = entry.pop("method"), entry.pop("task"), entry.pop("seconds")
-        rows = _frame(pq.read_table(folder / f"{method}.parquet"))
-        runs.append(Run(method, rows, Usage(**entry), seconds, task))
+        facts = {name: entry.pop(name) for name in _FACTS}
+        rows = _frame(pq.read_table(folder / f"{facts['method']}.parquet"))
+        runs.append(Run(rows=rows, usage=Usage(**entry), **facts))
     return runs

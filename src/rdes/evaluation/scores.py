@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest, norm
-from sklearn.metrics import f1_score
 
+from rdes.evaluation.label_scores import label_scores
 from rdes.evaluation.run import Run
 from rdes.llm import LLMSettings
 
@@ -49,7 +49,7 @@ def summarise(run: Run, llm: LLMSettings | None = None) -> dict[str, Any]:
         "accuracy": _mean(rows.correct),
         "ci_low": low,
         "ci_high": high,
-        "macro_f1": _macro_f1(rows) if run.has_labels else None,
+        **label_scores(run),
         "invalid": _mean(rows.status == "invalid"),
         "errors": int((rows.status == "error").sum()),
         "over_budget": int((rows.status == "over_budget").sum()),
@@ -58,7 +58,7 @@ def summarise(run: Run, llm: LLMSettings | None = None) -> dict[str, Any]:
         "cost": run.usage.cost(llm) if llm else None,
         "seconds": run.seconds,
         "asked": _mean(rows.asked),
-        "real_choice": _mean(has_choice) if run.has_labels else None,
+        "real_choice": _mean(has_choice) if run.task == "classify" else None,
         "answer": _how_taken(rows.scored[rows.status.isin(["llm", "invalid"])]),
         "shortlist_recall": _mean(rows.label_offered) if rows.offered.any() else None,
         "cut": _mean(rows.cut),
@@ -120,8 +120,14 @@ def _sign_flip_test(gaps: np.ndarray) -> float:
 
 
 def calibration(rows: pd.DataFrame) -> pd.DataFrame:
-    """The answered rows in equal ranges of confidence: `n`, mean `confidence` and `accuracy` of each range in use."""
+    """The answered rows in equal ranges of confidence: `n`, mean `confidence` and `accuracy` of each range in use.
+
+    Where a text has several labels, each label's chance counts as an answer.
+    """
     answered = rows[rows.confidence.notna()]
+    if len(of_sets := rows[rows.chances.notna()]):
+        answered = pd.DataFrame({"confidence": of_sets.chances.explode(), "correct": of_sets.chances_met.explode()})
+        answered = answered.dropna().astype(float)
     place = np.minimum((answered.confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     return answered.groupby(place.to_numpy()).agg(
         n=("correct", "size"), confidence=("confidence", "mean"), accuracy=("correct", "mean")
@@ -130,13 +136,6 @@ def calibration(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _how_taken(scored: pd.Series) -> str | None:
     return None if scored.empty else "scored" if scored.all() else "mixed" if scored.any() else "generated"
-
-
-def _macro_f1(rows: pd.DataFrame) -> float:
-    """Over the labels that are true or predicted somewhere. No answer, coded -1, is not a label."""
-    codes, labels = pd.factorize(pd.concat([rows.label, rows.prediction]))
-    truth, predicted = np.split(codes, 2)
-    return float(f1_score(truth, predicted, labels=range(len(labels)), average="macro", zero_division=0))
 
 
 def _mean(values: pd.Series) -> float | None:

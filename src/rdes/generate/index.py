@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from rdes.duplicates import near_duplicate_groups
 from rdes.errors import InputError
@@ -14,12 +15,16 @@ from rdes.generate.candidates import CandidateFinder
 from rdes.generate.parts import Parts
 from rdes.kinds.metrics import saved_metric
 from rdes.progress import SILENT, Observer
-from rdes.retrieval.candidates import NONE, Candidates, HeldOut, closest_in_groups
+from rdes.retrieval.candidates import NONE, Candidates, HeldOut, closest_in_groups, closest_of_groups
+from rdes.retrieval.choice import choose_encoder
 from rdes.retrieval.index import Comparison, Index, IndexConfig, one_blas_thread
+from rdes.retrieval.reading import Corpus
 from rdes.retrieval.vectors import Vectors
 from rdes.settings import Settings
 
 MOST_HELD_OUT = 1000
+PARTS_COMPARED = 2000
+"""Encoders are compared on this many of the commonest parts."""
 FEWEST_GROUPS = 5
 """A grouped list has this many answers, or k if that is more."""
 
@@ -53,7 +58,7 @@ class OutputIndex:
     @cached_property
     def parts(self) -> Parts:
         """A word that an output shares only with a passage that most inputs have, such as a schema, is no copy."""
-        return Parts.of([self.index.without_boilerplate(text) for text in self.pool.inputs], self.pool.outputs)
+        return Parts.of(self.index.reader.contents(self.pool.inputs), self.pool.outputs)
 
     @cached_property
     def _finder(self) -> CandidateFinder:
@@ -77,7 +82,7 @@ class OutputIndex:
     def with_pool(self, pool: Pool) -> Self:
         """The index of `pool`. Nothing of a removed example stays, and only new inputs go through the encoder."""
         _check(pool)
-        return replace(self, pool=pool, index=self.index.with_texts(pool.inputs))
+        return replace(self, pool=pool, index=self.index.with_corpus(self.index.corpus_of(pool.inputs)))
 
     def held_out(self) -> HeldOut | None:
         """Random rows as inputs, each without itself and its near-duplicates. None if there is only one such group."""
@@ -126,7 +131,7 @@ class AnswerIndex(OutputIndex):
         k, by_answer = self.settings.k, np.argsort(self.y, kind="stable")
         bounds = np.searchsorted(self.y[by_answer], np.arange(len(self.labels) + 1))
         similarity = found.similarity[:, by_answer]
-        nearest = np.maximum.reduceat(similarity, bounds[:-1], axis=1)
+        nearest = closest_of_groups(similarity, bounds)
         answers = np.argsort(-nearest, axis=1, kind="stable")[:, : max(k, FEWEST_GROUPS)]
         places, closeness = closest_in_groups(similarity, bounds, answers, k)
         rows = np.where(places == NONE, NONE, by_answer[places])
@@ -144,4 +149,12 @@ def output_index(pool: Pool, index: Index, settings: Settings) -> OutputIndex:
 
 def build_output_index(pool: Pool, settings: Settings, observer: Observer = SILENT) -> OutputIndex:
     _check(pool)
-    return output_index(pool, Index.build(pool.inputs, IndexConfig.of(settings), observer), settings)
+    config = IndexConfig.of(settings)
+    corpus = Corpus.of(pool.inputs, config.analysers)
+
+    def parts_of(rows: np.ndarray) -> sp.csr_array:
+        parts = Parts.of([corpus.contents[row] for row in rows], [pool.outputs[row] for row in rows]).matrix
+        return parts[:, np.argsort(-parts.sum(0), kind="stable")[:PARTS_COMPARED]]
+
+    choice = choose_encoder(config.encoder, corpus, pool.outputs, parts_of, settings.seed, observer)
+    return output_index(pool, Index.of(choice, observer), settings)

@@ -37,9 +37,8 @@ class SignatureFields:
                 raise _misfit("input", pool.inputs, input_names)
         if generates and not set(_needed(signature)) <= set(outputs.names):
             raise _misfit("output", pool.labels, output_names)
-        classes = model.model_.classes
         _typed(inputs, pool.inputs, signature)
-        _typed(outputs, [classes.get(label, label) for label in pool.labels], signature)
+        _typed(outputs, list(map(model.model_.value_of, pool.labels)), signature)
         return cls(inputs, outputs)
 
     def text(self, signature: Any, given: Mapping[str, Any]) -> str:

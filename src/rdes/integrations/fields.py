@@ -74,10 +74,10 @@ def columns(
     model: AnyEstimator, examples: Sequence[Mapping[str, Any]], inputs: Fields, outputs: Fields
 ) -> tuple[list[str], list[Any]]:
     """The two arguments of the model's `fit` and `add_examples`."""
-    if model.task == "classify" and outputs.as_object:
+    if model.task != "generate" and outputs.as_object:
         raise InputError(
-            f"RDESClassifier has one label, and the examples have the outputs {', '.join(outputs.names)}. "
+            f"{type(model).__name__} has one output, and the examples have the outputs {', '.join(outputs.names)}. "
             "Use RDESGenerator."
         )
-    output_of = outputs.value if model.task == "classify" else outputs.text
+    output_of = outputs.text if model.task == "generate" else outputs.value
     return list(map(inputs.text, examples)), list(map(output_of, examples))

@@ -11,6 +11,7 @@ from rdes.duplicates import normalise, overlaps
 from rdes.errors import LLMError
 from rdes.estimators.estimate import describe, estimate_answers
 from rdes.estimators.loading import AnyEstimator
+from rdes.estimators.model import Model
 from rdes.estimators.presets import own_name
 from rdes.evaluation.run import run_model
 from rdes.examples import Pool
@@ -47,7 +48,7 @@ def judge(
     if new.task != champion.task:
         damage: str | None = f"Its task is {new.task} and the champion's is {champion.task}."
     else:
-        damage = _damage(ours, theirs, gate.tolerance, metric)
+        damage = _damage(new.model_, champion.model_, gate.tolerance, metric)
     if damage:
         return Judgement("refused", f"{damage} If that is meant, move the alias yourself.")
     unseen = test.where(~overlaps(ours.inputs + theirs.inputs, test.texts, ours.outputs + theirs.outputs, test.labels))
@@ -59,8 +60,9 @@ def judge(
             f"{gate.fewest_rows}.",
         )
     earned, to_match = (_total_score(estimator, rows, metric, say) for estimator in (new, champion))
-    if metric:
-        scores = f"it scores {earned / len(rows):.3f} by {metric.name} and the champion {to_match / len(rows):.3f}"
+    if new.task != "classify":
+        name = metric.name if metric else "F1"
+        scores = f"it scores {earned / len(rows):.3f} by {name} and the champion {to_match / len(rows):.3f}"
     else:
         scores = f"it gets {earned:.0f} right and the champion {to_match:.0f}"
     outcome: Outcome = "promoted" if earned >= to_match else "refused"
@@ -76,15 +78,16 @@ def _outputs_of_texts(pool: Pool, metric: Metric | None) -> dict[str, set[str]]:
     return outputs
 
 
-def _damage(new: Pool, old: Pool, tolerance: float, metric: Metric | None) -> str | None:
+def _damage(new_model: Model, old_model: Model, tolerance: float, metric: Metric | None) -> str | None:
     """The test rows come from the same file as the new pool, so a score cannot reveal a fault that they share.
 
     Classifiers have no `metric`.
     """
+    new, old, labels = new_model.pool, old_model.pool, old_model.index.labels
     if len(new) < (1 - tolerance) * len(old):
         return f"Its pool has {len(new):,} rows and the champion's {len(old):,}, so the export may be cut off."
-    if not metric and (missing := set(old.labels) - set(new.labels)):
-        return f"It lacks {len(missing)} of the champion's {len(old.labels)} labels, which were renamed or dropped."
+    if not metric and (missing := set(labels) - set(new_model.index.labels)):
+        return f"It lacks {len(missing)} of the champion's {len(labels)} labels, which were renamed or dropped."
     now, then = _outputs_of_texts(new, metric), _outputs_of_texts(old, metric)
     in_both, outputs = now.keys() & then.keys(), "outputs" if metric else "labels"
     if (changed := sum(now[text].isdisjoint(then[text]) for text in in_both)) > tolerance * len(in_both):

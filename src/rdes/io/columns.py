@@ -2,20 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from rdes.errors import InputError
 from rdes.io.cells import fold
 from rdes.io.terminal import one_line
-
-Task = Literal["classify", "generate"]
+from rdes.settings import Task
 
 TEXT_NAMES = frozenset(
     {"text", "texts", "message", "utterance", "sentence", "query", "question", "body", "content", "input"}
     | {"review", "comment"}
 )
 LABEL_NAMES = frozenset({"label", "labels", "intent", "category", "class", "target", "topic", "sentiment", "tag"})
-OUTPUT_NAMES = LABEL_NAMES | {"output", "answer"}
+NAMES_FOR_TASK = {
+    "multilabel": LABEL_NAMES | {"intents", "categories", "classes", "targets", "topics", "tags"},
+    "generate": LABEL_NAMES | {"output", "answer"},
+}
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Wanted:
 
     @property
     def label_names(self) -> frozenset[str]:
-        return OUTPUT_NAMES if self.task == "generate" else LABEL_NAMES
+        return NAMES_FOR_TASK.get(self.task or "", LABEL_NAMES)
 
     @property
     def expected(self) -> set[str]:

@@ -12,11 +12,12 @@ import pyarrow.parquet as pq
 
 from rdes.duplicates import normalise, overlaps
 from rdes.errors import InputError
-from rdes.io.columns import Task
 from rdes.io.files import atomic
-from rdes.io.labelled import LabelledTexts, read_examples
+from rdes.io.labelled import LabelledTexts, each_label, read_examples
 from rdes.io.splits import first_per_label, held_out
 from rdes.io.tables import read_chunks
+from rdes.io.times import latest
+from rdes.settings import Task
 
 SCHEMA = pa.schema({"text": pa.string(), "label": pa.string()})
 
@@ -29,18 +30,47 @@ def split_file(
     sheet: str | None = None,
     encoding: str | None = None,
     task: Task = "classify",
+    time_column: str | None = None,
     test_share: float,
 ) -> dict[str, LabelledTexts]:
-    """A user's file divided into `pool` and `test`. The pool counts the file's skipped rows."""
-    examples = read_examples(source, text_column, label_column, task=task, sheet=sheet, encoding=encoding)
-    test = held_out(examples.texts, test_share, examples.labels)
+    """A user's file divided into `pool` and `test`. The pool counts the file's skipped rows.
+
+    With a `time_column`, the latest rows are the test split.
+    """
+    reading: dict[str, Any] = {"task": task, "sheet": sheet, "encoding": encoding, "time_column": time_column}
+    examples = read_examples(source, text_column, label_column, **reading)
+    if time_column:
+        test, together = latest(examples.times, test_share, f'{source}: "{time_column}"'), "Rows of one time"
+    else:
+        test, together = held_out(examples.texts, test_share, examples.labels), "Texts that differ only in a number"
     if test.all() or not test.any():
         side, change = ("pool", "lower") if test.all() else ("test split", "raise")
         raise InputError(
             f"{source}: a test_share of {test_share} of its {len(examples)} rows leaves the {side} empty. "
-            f"Add rows, or {change} test_share. Texts that differ only in a number stay together."
+            f"Add rows, or {change} test_share. {together} stay together."
         )
     return {"pool": examples.where(~test, skipped=examples.skipped), "test": examples.where(test)}
+
+
+def read_folder_of_splits(
+    folder: Path, *, text_column: str | Sequence[str] | None = None, label_column: str | None = None, **reading: Any
+) -> dict[str, LabelledTexts]:
+    """A user's own `pool` and `test`, from the files train.* and test.*. `reading` is as for `read_examples`."""
+
+    def file(stem: str) -> Path:
+        found = sorted(path.name for path in folder.iterdir() if path.name.casefold().startswith(f"{stem}."))
+        if len(found) != 1:
+            has = f"{len(found)} of them: {', '.join(found)}" if found else "none"
+            raise InputError(
+                f"{folder} is a folder, so it needs one file with a name such as {stem}.csv. It has {has}."
+            )
+        return folder / found[0]
+
+    pool = read_examples(file("train"), text_column, label_column, **reading)
+    task = reading.get("task", "classify")
+    known = set() if task == "generate" else set(each_label(pool, task))
+    test = read_examples(file("test"), remembered=pool.columns, known_labels=known, **reading)
+    return {"pool": pool, "test": test}
 
 
 def with_first_per_label(splits: dict[str, LabelledTexts], count: int) -> dict[str, LabelledTexts]:
@@ -51,11 +81,11 @@ def with_first_per_label(splits: dict[str, LabelledTexts], count: int) -> dict[s
 
 def audit(splits: dict[str, LabelledTexts], task: Task = "classify") -> dict[str, Any]:
     """Counts by split of what could make a score misleading. They hold no text and no label."""
-    report = {name: _contents(examples) for name, examples in splits.items()}
+    report = {name: _contents(examples, task) for name, examples in splits.items()}
     for name in report:
         if name != "pool":
-            report[name] |= _against_pool(splits["pool"], splits[name])
-    return report if task == "classify" else {name: _of_outputs(counts) for name, counts in report.items()}
+            report[name] |= _against_pool(splits["pool"], splits[name], task)
+    return report if task != "generate" else {name: _of_outputs(counts) for name, counts in report.items()}
 
 
 def _of_outputs(counts: dict[str, int]) -> dict[str, int]:
@@ -68,10 +98,10 @@ def _wording(text: str) -> tuple[str, ...]:
     return normalise(text), *re.findall(r"\w+", text.casefold())
 
 
-def _contents(examples: LabelledTexts) -> dict[str, int]:
+def _contents(examples: LabelledTexts, task: Task) -> dict[str, int]:
     texts = [_wording(text) for text in examples.texts]
     labels_of_text = Counter(text for text, _ in set(zip(texts, examples.labels, strict=True)))
-    rows_of_label = Counter(examples.labels)
+    rows_of_label = Counter(each_label(examples, task))
     return {
         "rows": len(examples),
         "labels": len(rows_of_label),
@@ -82,12 +112,12 @@ def _contents(examples: LabelledTexts) -> dict[str, int]:
     }
 
 
-def _against_pool(pool: LabelledTexts, examples: LabelledTexts) -> dict[str, int]:
+def _against_pool(pool: LabelledTexts, examples: LabelledTexts, task: Task) -> dict[str, int]:
     pool_texts = set(map(_wording, pool.texts))
     return {
         "exact_overlap": sum(_wording(text) in pool_texts for text in examples.texts),
         "near_overlap": int(overlaps(pool.texts, examples.texts, pool.labels, examples.labels).sum()),
-        "labels_not_in_pool": len(set(examples.labels) - set(pool.labels)),
+        "labels_not_in_pool": len(set(each_label(examples, task)) - set(each_label(pool, task))),
     }
 
 

@@ -28,6 +28,11 @@ class Answer:
     """What the gate saw, if there is one."""
 
     @property
+    def confidence(self) -> float:
+        """The highest probability of a label; NaN if there are none."""
+        return np.nan if self.probabilities is None else float(self.probabilities.max())
+
+    @property
     def shortened(self) -> bool:
         """The LLM saw a prompt with a text cut or a demonstration dropped, or with no room for any."""
         prompt = self.prompt

@@ -3,19 +3,21 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from statistics import median
 
 from rdes.errors import InputError
 from rdes.io.cells import as_seen, fold
-from rdes.io.labelled import GAPS
+from rdes.io.label_sets import labels_in
+from rdes.io.labelled import GAPS, LabelledTexts
 from rdes.io.terminal import one_line
+from rdes.settings import Settings
 
 log = logging.getLogger(__name__)
 
 TRUST = 'If they really are labels, say so with --trust-labels, or in Python with settings={"trust_labels": True}.'
 GENERATE = "To have such outputs written, use --task generate or RDESGenerator."
-ONE_LABEL = "Each text takes one label: keep the main one."
+SEVERAL = "For several labels a text, use --task multilabel or RDESMultiLabelClassifier."
 
 MINUS_ONE = re.compile(r"-1(\.0+)?")
 NEGATIVE = re.compile(r"-\d+(\.\d+)?")
@@ -49,7 +51,17 @@ LOOKED_AT = 300
 LEAST_UNIQUE, LONG_WORDS, SENTENCE_WORDS = 0.8, 9, 4
 
 
-def check_labels(texts: Sequence[str], labels: Sequence[object], *, trusted: bool) -> None:
+def check_examples(examples: LabelledTexts, settings: Settings) -> None:
+    """The checks below that apply to the task, for a table that has been read."""
+    if settings.task == "classify":
+        check_labels(examples.texts, examples.labels, trusted=settings.trust_labels, out_of_scope=settings.out_of_scope)
+    elif settings.task == "multilabel":
+        check_label_sets(examples.labels, trusted=settings.trust_labels)
+
+
+def check_labels(
+    texts: Sequence[str], labels: Sequence[object], *, trusted: bool, out_of_scope: str | None = None
+) -> None:
     """Refuse labels that are something else, unless they are `trusted`, and warn of those that may be slips.
 
     Refused are scikit-learn's mark for unlabelled rows, lists of labels, and outputs such as JSON, SQL, code or
@@ -58,12 +70,38 @@ def check_labels(texts: Sequence[str], labels: Sequence[object], *, trusted: boo
     """
     rows = zip(texts, labels, strict=True)
     names = {number: str(label) for number, (text, label) in enumerate(rows, 1) if text and label is not None}
-    if names and not trusted:
-        counts = Counter(map(as_seen, names.values()))
+    if out_of_scope is not None:
+        _refuse_other_spellings(out_of_scope, set(names.values()))
+    if not trusted and (counts := Counter(as_seen(name) for name in names.values() if name != out_of_scope)):
         _refuse_unlabelled(counts)
         _refuse_outputs(counts)
         _refuse_joined(counts)
-    _warn_of_slips(names)
+    _warn_of_slips(names.items())
+
+
+def check_label_sets(outputs: Sequence[str], *, trusted: bool) -> None:
+    """The same for sets of labels. A row without a label says that none fits, so most rows must have one."""
+    sets = list(map(labels_in, outputs))
+    counts = Counter(label for labels in sets for label in labels)
+    if outputs and not counts:
+        raise InputError("No example has a label. Fill in the labels, or choose another column.")
+    if (empty := sets.count([])) > MOST_UNLABELLED * len(sets) and not trusted:
+        raise InputError(
+            f"{empty:,} of {len(sets):,} examples have no label, which teaches that no label fits them. If they are "
+            "only not labelled yet, leave them out. If none fits, say so with --trust-labels, or in Python with "
+            'settings={"trust_labels": True}.'
+        )
+    if counts and not trusted:
+        _refuse_outputs(counts)
+    _warn_of_slips((number, label) for number, labels in enumerate(sets, 1) for label in labels)
+
+
+def _refuse_other_spellings(out_of_scope: str, labels: set[str]) -> None:
+    if out_of_scope not in labels and (alike := [label for label in labels if fold(label) == fold(out_of_scope)]):
+        raise InputError(
+            f'The label for texts that are out of scope is "{one_line(out_of_scope)}", and the examples have '
+            f'"{one_line(alike[0])}". Spell them alike.'
+        )
 
 
 def _refuse_unlabelled(counts: Counter[str]) -> None:
@@ -82,7 +120,7 @@ def _refuse_unlabelled(counts: Counter[str]) -> None:
 def _refuse_outputs(counts: Counter[str]) -> None:
     labels = [label if len(label) <= 2 * LOOKED_AT else label[:LOOKED_AT] + label[-LOOKED_AT:] for label in counts]
     if sum(bool(BRACKETED_LIST.fullmatch(label)) for label in labels) > len(labels) / 2:
-        raise InputError(f"The labels are lists. {ONE_LABEL} {GENERATE} {TRUST}")
+        raise InputError(f"The labels are lists. {SEVERAL} {TRUST}")
     kinds = Counter(next((kind for kind, form in STRUCTURES.items() if form.search(label)), None) for label in labels)
     del kinds[None]
     if kinds.total() > len(labels) / 2:
@@ -116,14 +154,14 @@ def _refuse_joined(counts: Counter[str]) -> None:
     if (rows := sum(counts[label] for label in joined)) >= LEAST_JOINED * counts.total():
         raise InputError(
             f'{rows:,} of {counts.total():,} labels are lists of other labels, such as "{one_line(joined[0], 60)}". '
-            f"{ONE_LABEL} {TRUST}"
+            f"{SEVERAL} {TRUST}"
         )
 
 
-def _warn_of_slips(names: dict[int, str]) -> None:
+def _warn_of_slips(numbered: Iterable[tuple[int, str]]) -> None:
     """Only the user knows whether these are meant, so they are kept."""
     first_examples: dict[str, int] = {}
-    for number, label in names.items():
+    for number, label in numbered:
         first_examples.setdefault(label, number)
     spellings: dict[str, list[int]] = {}
     for label, number in first_examples.items():

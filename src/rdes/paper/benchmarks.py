@@ -22,6 +22,7 @@ from rdes.io.splits import text_hash
 from rdes.io.terminal import one_line
 from rdes.paper import formats
 from rdes.paper.execution import Database
+from rdes.settings import Task
 
 PINS = Path(__file__).parent / "pins"
 ORIGIN = "https://raw.githubusercontent.com/"
@@ -41,13 +42,32 @@ class PinnedSplit(PinnedFile):
     """Where the file names a split for each row: the names that make up this one."""
     rows: tuple[int, int] | None = None
     """The range of rows to keep, once the rows are shuffled by the hashes of their texts."""
+    label: str | None = None
+    """The label of every row, where the file has only texts."""
+    then: list["PinnedSplit"] = []
+    """Further files, whose rows follow."""
 
 
 class Pin(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "fasttext", "bbh", "gsm8k", "top", "snips", "text2sql"]
-    task: Literal["classify", "generate"] = "classify"
+    format: Literal[
+        "csv",
+        "tsv",
+        "jsonl",
+        "parquet",
+        "xlsx",
+        "fasttext",
+        "bbh",
+        "gsm8k",
+        "top",
+        "snips",
+        "text2sql",
+        "lines",
+        "nlupp",
+    ]
+    task: Task = "classify"
+    out_of_scope: str | None = None
     metric: str | None = None
     """How generated outputs are scored: `exact`, `json`, `token-f1`, `number` or `MODULE:FUNCTION`."""
     database: PinnedFile | None = None
@@ -58,7 +78,8 @@ class Pin(BaseModel):
     """Names for the labels, where the files have only codes."""
     credit: str = ""
     licence: str = ""
-    splits: dict[Literal["pool", "test", "challenge"], PinnedSplit]
+    splits: dict[Literal["pool", "test", "challenge", "extra"], PinnedSplit]
+    """`extra` has examples that a benchmark's usual pool leaves out."""
 
 
 def pin_path(name: str) -> Path:
@@ -116,7 +137,10 @@ def _split(benchmark: Pin, file: PinnedSplit) -> LabelledTexts:
     if file.rows:
         ranks = np.argsort(np.argsort([text_hash(text) for text in examples.texts], kind="stable"))
         examples = examples.where((file.rows[0] <= ranks) & (ranks < file.rows[1]))
-    return replace(examples, labels=[benchmark.labels.get(label, label) for label in examples.labels])
+    texts, labels = examples.texts, [benchmark.labels.get(label, label) for label in examples.labels]
+    for more in (_split(benchmark, other) for other in file.then):
+        texts, labels = texts + more.texts, labels + more.labels
+    return replace(examples, texts=texts, labels=labels)
 
 
 def _read(file: PinnedSplit, kind: str) -> LabelledTexts:
@@ -132,6 +156,10 @@ def _read(file: PinnedSplit, kind: str) -> LabelledTexts:
             return formats.top(content)
         case "snips":
             return formats.snips(content, *map(_fetch, file.parallel))
+        case "lines":
+            return formats.lines(content, file.label or _fetch(file.parallel[0]))
+        case "nlupp":
+            return formats.nlupp(content)
         case "text2sql":
             return formats.text2sql(content, file.parts)
     with tempfile.TemporaryDirectory() as scratch:

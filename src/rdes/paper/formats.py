@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from rdes.io.label_sets import as_output
 from rdes.io.labelled import LabelledTexts
 
 
@@ -20,6 +21,18 @@ def bbh(content: bytes) -> LabelledTexts:
 def fasttext(content: bytes) -> LabelledTexts:
     """Lines of `__label__NAME text`."""
     return _examples((text, label) for label, text in re.findall(r"^__label__(\S+)\s+(.*\S)", content.decode(), re.M))
+
+
+def lines(texts: bytes, labels: bytes | str) -> LabelledTexts:
+    """A text a line, with a file that has a label a line, or with one label for all."""
+    own = texts.decode().splitlines()
+    names = [labels] * len(own) if isinstance(labels, str) else labels.decode().splitlines()
+    return _examples((text.strip(), name.strip()) for text, name in zip(own, names, strict=True))
+
+
+def nlupp(content: bytes) -> LabelledTexts:
+    """A fold of NLU++. A row without an intent lacks the key."""
+    return _examples((row["text"], as_output(row.get("intents", ()))) for row in json.loads(content))
 
 
 def gsm8k(content: bytes) -> LabelledTexts:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from rdes.errors import InputError
 from rdes.estimators.model import Model, Strategy
@@ -10,8 +11,9 @@ from rdes.paper import ada, aes, rds, strategies
 from rdes.paper.curated import Curated
 from rdes.selectors.base import Selector
 from rdes.selectors.fixed import AtRandom, Nothing
+from rdes.settings import Task
 
-BOTH_TASKS = ("classify", "generate")
+ALL_TASKS = get_args(Task)
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Method:
     """The entry of `LEARNERS` whose trained model it needs. Without one, it takes the preset's untrained model."""
     vary: Callable[[Model], Model] = replace
     """From that model to the one that answers."""
-    tasks: tuple[str, ...] = BOTH_TASKS
+    tasks: tuple[str, ...] = ("classify", "generate")
 
 
 def using(selector: Selector | None = None, strategy: Strategy | None = None) -> Callable[[Model], Model]:
@@ -61,11 +63,11 @@ METHODS = {
     "rdes-b": Method("paper", "rdes-b"),
     "rdes-c": Method("paper", "rdes-b", using(strategy=strategies.chain_of_thought)),
     "rdes-ppo": Method("paper", "rdes-ppo"),
-    "no-llm": Method("default", None, without_llm),
-    "top-k-hybrid": Method("default", None, top_k),
+    "no-llm": Method("default", None, without_llm, ALL_TASKS),
+    "top-k-hybrid": Method("default", None, top_k, ALL_TASKS),
     "coverage": Method("default", None, by_coverage, tasks=("generate",)),
     "rdes-untrained": Method("default", "rdes", before_training),
-    "rdes": Method("default", "rdes"),
+    "rdes": Method("default", "rdes", tasks=ALL_TASKS),
 }
 
 

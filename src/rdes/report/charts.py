@@ -119,6 +119,17 @@ def accuracy_against_prompts(scores: Scores) -> Figure:
 
 
 @as_svg
+def accuracy_against_coverage(curve: pd.DataFrame) -> Figure:
+    figure = Figure((8, 2.8))
+    axes = figure.subplots()
+    axes.plot(curve.coverage, curve.accuracy, color=BLUE, clip_on=False)
+    axes.set(xlabel="Inputs that get a label, the surest first", ylabel="Accuracy on those", xlim=(0, 1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+@as_svg
 def reliability(bins: pd.DataFrame) -> Figure:
     figure = Figure((8, 2.8))
     axes, counts = figure.subplots(1, 2)

@@ -22,15 +22,16 @@ Line = tuple[str, str, Accuracies]
 
 OPEN, CLOSED, REASONING = 1, 2, 5
 """The numbers of the paper's tables."""
-GENERATION = 99
-"""The table of generation tasks that the paper does not have. It comes last."""
+MULTILABEL, GENERATION = 98, 99
+"""The tables of the tasks that the paper does not have. They come last."""
 TITLES = {
     OPEN: "LLMs run in process",
     CLOSED: "LLMs behind an API",
     REASONING: "Sentiment and reasoning",
+    MULTILABEL: "Several labels a text",
     GENERATION: "Generation",
 }
-IN_TASK = {"classify": "", "generate": " in generation"}
+IN_TASK = {"classify": "", "multilabel": " with several labels", "generate": " in generation"}
 """For the headings of what each task has of its own."""
 PAPERS = "the paper ‡"
 ABOUT_ARROWS = (
@@ -83,7 +84,7 @@ def overview(main: Sequence[Experiment], findings: Findings) -> Iterator[Block]:
         yield Heading(f"Accuracy on the {split} split")
         yield from _charts(split, own)
         for number, group in sorted(grouped(own, _table_of).items()):
-            layout = "" if number == GENERATION else f" (as the paper's Table {number})"
+            layout = "" if number >= MULTILABEL else f" (as the paper's Table {number})"
             yield Heading(f"{TITLES[number]}, {split} split{layout}", 3)
             yield (table := _accuracy_table(number, group))
             yield Text("The best is bold and the second underlined, whether or not the lead is beyond noise.", "aside")
@@ -129,8 +130,8 @@ def _charts(split: str, experiments: Sequence[Experiment]) -> Iterator[Block]:
 def _table_of(e: Experiment) -> int:
     if published(e.conditions.dataset, REASONING):
         return REASONING
-    if e.task == "generate":
-        return GENERATION
+    if e.task != "classify":
+        return GENERATION if e.task == "generate" else MULTILABEL
     return CLOSED if e.llm_settings.remote else OPEN
 
 

@@ -26,7 +26,7 @@ def write_page(evaluation: Evaluation, path: Path, llm: LLMSettings | None = Non
     own, scores = evaluation.own, evaluation.scores(llm)
     blocks = [*_verdict(evaluation, scores, llm), *_effort(evaluation, scores), *_differences(evaluation)]
     if own.has_labels and not incomplete(own):
-        blocks += [*_calibration(evaluation), *_labels(own)]
+        blocks += [*_coverage(own), *_calibration(evaluation), *_labels(own)]
     if not incomplete(own):
         blocks += _mistakes(own)
     write_text(path, as_html("RDES evaluation", blocks))
@@ -39,6 +39,7 @@ def _verdict(evaluation: Evaluation, scores: Scores, llm: LLMSettings | None) ->
     yield from (Banner(finding.headline, finding.grounds, finding.outcome) for finding in evaluation.findings(llm))
     yield from (Text(line, "caution") for line in evaluation.remarks(llm))
     yield wording.score_table(scores, wording.QUALITY)
+    yield from (Text(line, "aside") for line in wording.about_accuracy(own, None))
     glossary = wording.glossary([*scores, *evaluation.skipped], own.task)
     yield Fold("What the methods are, and what fitting decided", [glossary, *map(Text, evaluation.notes)])
 
@@ -49,7 +50,8 @@ def _effort(evaluation: Evaluation, scores: Scores) -> Iterator[Block]:
     complete = {method: figures for method, figures in scores.items() if not figures["incomplete"]}
     if own.has_labels:
         yield Heading("Accuracy against LLM calls")
-        narrowing = None if incomplete(own) else diagnosis.narrowing(own, evaluation.runs["no-llm"])
+        has_gate = own.task == "classify" and not incomplete(own)
+        narrowing = diagnosis.narrowing(own, evaluation.runs["no-llm"]) if has_gate else None
         yield Chart(charts.accuracy_against_calls(complete, narrowing), "Each method's accuracy against its LLM calls")
         if narrowing is not None and len(narrowing) > 1:
             yield Text(
@@ -61,7 +63,7 @@ def _effort(evaluation: Evaluation, scores: Scores) -> Iterator[Block]:
         yield Chart(charts.accuracy_against_prompts(complete), "Each method's accuracy against its prompt tokens")
         yield Text("Bars are 95% intervals.", "aside")
     yield wording.score_table(scores, wording.EFFORT)
-    yield Text(wording.ABOUT_EFFORT if own.has_labels else wording.ABOUT_USAGE, "aside")
+    yield Text(wording.ABOUT_EFFORT if own.task == "classify" else wording.ABOUT_USAGE, "aside")
 
 
 def _differences(evaluation: Evaluation) -> Iterator[Block]:
@@ -69,6 +71,13 @@ def _differences(evaluation: Evaluation) -> Iterator[Block]:
     yield Heading("Paired differences")
     yield wording.difference_table((own, run) for run in evaluation.runs.values() if run is not own)
     yield Text(wording.ABOUT_DIFFERENCES, "aside")
+
+
+def _coverage(run: Run) -> Iterator[Block]:
+    if len(curve := diagnosis.accuracy_by_coverage(run)):
+        yield Heading("Accuracy against coverage")
+        yield Chart(charts.accuracy_against_coverage(curve), "Accuracy on the inputs that get a label, by their share")
+        yield wording.coverage_table(diagnosis.coverage_steps(run))
 
 
 def _calibration(evaluation: Evaluation) -> Iterator[Block]:
@@ -90,7 +99,7 @@ def _labels(run: Run) -> Iterator[Block]:
     yield Table(header, recalls[:LABELS_SHOWN])
     if others := recalls[LABELS_SHOWN:]:
         yield Fold(f"The other labels ({len(others):,})", [Table(header, others)])
-    if len(pairs := diagnosis.confusions(run).head(LABELS_SHOWN)):
+    if run.task == "classify" and len(pairs := diagnosis.confusions(run).head(LABELS_SHOWN)):
         yield Heading("The most confused labels")
         rows = [[label, prediction, f"{n:,}"] for label, prediction, n in pairs.itertuples(index=False)]
         yield Table(["True label", "Taken for", "Inputs"], rows, words=2)
@@ -100,12 +109,13 @@ def _mistakes(run: Run) -> Iterator[Block]:
     mistakes = diagnosis.mistakes(run)
     shown = mistakes.head(MISTAKES_SHOWN)
     yield Heading("Mistakes")
-    order = "first those that the LLM saw, by falling confidence" if run.has_labels else "the lowest scores first"
+    by = "falling confidence" if run.task == "classify" else "rising score"
+    order = f"first those that the LLM saw, by {by}" if run.has_labels else "the lowest scores first"
     about = f"{len(shown)} of {len(mistakes):,}: {order}. Click for more."
     yield Text(about if len(shown) else "There were none.", "aside")
     for row in shown.itertuples():
         facts = [f"true: {one_line(row.label)}", f"predicted: {one_line(row.prediction or 'nothing')}"]
-        if not run.has_labels:
+        if run.task != "classify":
             facts.append(f"score: {row.correct:.2f}")
         elif not pd.isna(row.confidence):
             facts.append(f"confidence: {percent(row.confidence)}")

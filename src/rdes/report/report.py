@@ -50,8 +50,7 @@ def write_report(
 def _experiment(e: Experiment, findings: Findings) -> Iterator[Block]:
     _, split, llm, k, *_ = e.conditions
     yield Heading(f"{split} split · {llm} · k = {k} · seed {e.seed} · n = {len(e.runs[0].rows):,}", 3)
-    if e.metric:
-        yield Text(f"Accuracy is the mean of the metric {e.metric}.", "aside")
+    yield from (Text(line, "aside") for line in wording.about_accuracy(e.runs[0], e.metric))
     yield from (Text(line, "caution") for line in wording.cautions(e.scores))
     if complete := {method: own for method, own in e.scores.items() if not own["incomplete"]}:
         yield Chart(charts.accuracy_intervals(complete), "Each method's accuracy, with its 95% interval")

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import pandas as pd
+
 from rdes.evaluation.run import Run
 from rdes.evaluation.scores import FEWEST_INPUTS, Difference, incomplete, paired
 from rdes.llm import LLMSettings, Usage
@@ -31,6 +33,9 @@ MEANINGS = {
     "aes": "the LLM's own answer on one set of examples, chosen by conservative Q-learning",
     "rds": "the LLM's own answer on one set of examples, chosen for quality and diversity",
     "ada": "the LLM's own answer on the nearest of the examples that cover its doubts",
+}
+MEANINGS_FOR_LABEL_SETS = MEANINGS | {
+    "rdes": "the label prior, shifted where it is unsure by what the LLM writes after examples of the likely labels"
 }
 MEANINGS_FOR_GENERATION = MEANINGS | {
     "rdes": "the LLM's own answer on examples chosen by the learned policy",
@@ -63,6 +68,10 @@ def percent(share: float | None) -> str:
     return BLANK if share is None else f"{share:.1%}"
 
 
+def decimal(score: float | None) -> str:
+    return BLANK if score is None else f"{score:.3f}"
+
+
 def points(difference: float) -> str:
     return f"{100 * difference:+.1f}"
 
@@ -82,7 +91,12 @@ def thousandfold(scores: Mapping[str, Any], *names: str, digits: int = 0) -> str
 COLUMNS: dict[str, Callable[[Mapping[str, Any]], str]] = {
     "Accuracy": lambda s: percent(s["accuracy"]),
     "95% interval": lambda s: f"{100 * s['ci_low']:.1f}–{100 * s['ci_high']:.1f}",
-    "Macro-F1": lambda s: BLANK if s["macro_f1"] is None else f"{s['macro_f1']:.3f}",
+    "Micro-F1": lambda s: decimal(s.get("micro_f1")),
+    "Macro-F1": lambda s: decimal(s["macro_f1"]),
+    "All labels right": lambda s: percent(s.get("exact_match")),
+    "Scope AUROC": lambda s: decimal(s.get("in_scope_auroc")),
+    "Right in scope": lambda s: percent(s.get("in_scope_accuracy")),
+    "Rejected out of scope": lambda s: percent(s.get("out_of_scope_recall")),
     "Without pool overlap": lambda s: percent(s["accuracy_without_overlap"]) if s["overlapping"] else BLANK,
     "Answer": lambda s: s["answer"] or BLANK,
     "Invalid replies": lambda s: percent(s["invalid"]),
@@ -97,9 +111,13 @@ COLUMNS: dict[str, Callable[[Mapping[str, Any]], str]] = {
     "Seconds": lambda s: f"{s['seconds']:,.1f}",
     "Training calls": lambda s: f"{s['train_calls']:,}" if s.get("train_calls") else BLANK,
 }
-QUALITY = ("Accuracy", "95% interval", "Macro-F1", "Without pool overlap", "Invalid replies", "Calibration error")
+QUALITY = (
+    *("Accuracy", "95% interval", "Micro-F1", "Macro-F1", "All labels right"),
+    *("Scope AUROC", "Right in scope", "Rejected out of scope"),
+    *("Without pool overlap", "Invalid replies", "Calibration error"),
+)
 EFFORT = tuple(name for name in COLUMNS if name not in QUALITY)
-BRIEF = ("Accuracy", "95% interval", "Macro-F1", "Calls/1,000", "Tokens/1,000", "Cost/1,000")
+BRIEF = ("Accuracy", "95% interval", "Micro-F1", "Macro-F1", "Scope AUROC", "Calls/1,000", "Tokens/1,000", "Cost/1,000")
 BRIEF_FOR_GENERATION = tuple("Invalid replies" if name == "Macro-F1" else name for name in BRIEF)
 ABOUT_USAGE = (
     "Calls, tokens and cost are per 1,000 inputs, and count replies from the cache too; seconds are for the whole "
@@ -121,6 +139,11 @@ def score_table(scores: Scores, columns: Sequence[str]) -> Table:
         for method, own in scores.items()
     ]
     return Table(["Method", *shown], rows)
+
+
+def coverage_table(steps: pd.DataFrame) -> Table:
+    rows = [[f"{step.threshold:.3f}", percent(step.coverage), percent(step.accuracy)] for step in steps.itertuples()]
+    return Table(["Threshold", "Inputs labelled", "Accuracy on those"], rows, words=0)
 
 
 def direction(difference: Difference) -> str:
@@ -152,8 +175,17 @@ def difference_table(pairs: Iterable[tuple[Run, Run]]) -> Table:
 
 
 def glossary(methods: Iterable[str], task: str = "classify") -> Table:
-    meanings = MEANINGS_FOR_GENERATION if task == "generate" else MEANINGS
+    meanings = {"generate": MEANINGS_FOR_GENERATION, "multilabel": MEANINGS_FOR_LABEL_SETS}.get(task, MEANINGS)
     return Table(["Method", "What answers"], [[name, meanings[name]] for name in methods if name in meanings], words=2)
+
+
+def about_accuracy(run: Run, metric: str | None) -> list[str]:
+    """What accuracy means here, unless it is plainly the share of right labels."""
+    if run.task == "multilabel":
+        return ["Accuracy is the mean F1 between an input's predicted labels and its true ones."]
+    if run.out_of_scope is not None:
+        return ["An input that is out of scope counts as right if it is rejected."]
+    return [f"Accuracy is the mean of the metric {metric}."] if metric else []
 
 
 def cautions(scores: Scores) -> list[str]:

@@ -85,13 +85,20 @@ class HeldOut:
     inputs: Any
     """The `Candidates` that the task's index gives."""
     truth: np.ndarray
-    """Each row's place in the index's `labels`."""
+    """Each row's place in the index's `labels` or, where it may have several, in the pool."""
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "HeldOut":
         return HeldOut(self.inputs[rows], self.truth[rows])
+
+
+def closest_of_groups(similarity: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """(n, groups): the similarity of each group's closest example, or -inf. The arguments are as below."""
+    closest, filled = np.full((len(similarity), len(bounds) - 1), -np.inf, np.float32), np.diff(bounds) > 0
+    closest[:, filled] = np.maximum.reduceat(similarity, bounds[:-1][filled], axis=1)
+    return closest
 
 
 def closest_in_groups(

@@ -1,9 +1,9 @@
 """Texts as a sentence encoder's embeddings."""
 
-import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,42 +14,39 @@ from rdes.errors import InputError, loading
 from rdes.io.files import read_json
 from rdes.progress import SILENT, Observer
 
-log = logging.getLogger(__name__)
-
 Encode = Callable[[Sequence[str]], np.ndarray]
 
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 LARGE = "sentence-transformers/all-mpnet-base-v2"
-FEW_EXAMPLES = 3000
-"""A small pool gains most from the large encoder. A larger one gains as much by tuning the small, which is faster."""
-PACKED = {SMALL: 256, LARGE: 384, "sentence-transformers/all-MiniLM-L12-v2": 128}
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+PACKED = {SMALL: 256, LARGE: 384, MULTILINGUAL: 128, "sentence-transformers/all-MiniLM-L12-v2": 128}
 """The encoders that `PackedEncoder` is known to reproduce, with the most tokens that each reads."""
+PREFIXES = {
+    r"e5-.*instruct": "Instruct: Retrieve semantically similar text.\nQuery: ",
+    r"(^|[-_])e5-(small|base|large)": "query: ",
+    r"nomic-embed-text|modernbert-embed": "classification: ",
+    r"embeddinggemma": "task: classification | query: ",
+}
+"""What these families of encoders were trained to read before a text, by a pattern for their names."""
 FILES = ("config.json", "model.safetensors", "tokenizer.json")
-REVISIONS = {SMALL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", LARGE: "e8c3b32edf5434bc2275fc9bab85f82640a19130"}
+REVISIONS = {
+    SMALL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    LARGE: "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 LONGEST_READ = 100_000
 """Characters, far more than an encoder reads. A tokenizer would work through the rest before it cut it off."""
 CHARACTERS_AT_ONCE = 2**18
 
 
-def _mostly_latin(texts: Sequence[str]) -> bool:
-    """At least half of the texts are at least half in Latin letters."""
+@cache
+def english_words() -> frozenset[str]:
+    """The words that the English encoders read as one token."""
+    from huggingface_hub import hf_hub_download
 
-    def latin(text: str) -> bool:
-        return text.isascii() or sum(1 if letter < "\u0250" else -1 for letter in text if letter.isalpha()) >= 0
-
-    return 2 * sum(map(latin, texts)) >= len(texts)
-
-
-def encoder_for(wanted: str | None, texts: Sequence[str]) -> str | None:
-    """The encoder that serves a pool of these texts."""
-    name = (LARGE if len(texts) <= FEW_EXAMPLES else SMALL) if wanted == "auto" else wanted
-    if name in (SMALL, LARGE) and not _mostly_latin(texts):
-        log.warning(
-            "The default encoder reads only the Latin script, so these texts are matched by their words and letters. "
-            "The encoder sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 would match them by meaning too."
-        )
-        return None
-    return name
+    with loading(SMALL, InputError):
+        rules = read_json(Path(hf_hub_download(SMALL, "tokenizer.json", revision=REVISIONS[SMALL])))
+    return frozenset(filter(str.isascii, rules["model"]["vocab"]))
 
 
 def packed_parts(name: str, revision: str | None) -> tuple[dict[str, Any], dict[str, Any], Any]:
@@ -115,11 +112,16 @@ class Encoder:
     """Weights that replace the published ones."""
     packed: bool = True
     """Whether `PackedEncoder` may run it. That rounds to bfloat16 where the hardware is faster at it."""
+    prefix: str = ""
 
     @classmethod
     def published(cls, name: str | None) -> "Encoder":
         """The encoder of that name, tied to one revision."""
-        return cls(name, name and (REVISIONS.get(name) or _latest_revision(name)))
+        if name is None:
+            return cls(None)
+        family = Path(name).name.lower()
+        prefix = next((prefix for pattern, prefix in PREFIXES.items() if re.search(pattern, family)), "")
+        return cls(name, REVISIONS.get(name) or _latest_revision(name), prefix=prefix)
 
     @cached_property
     def _encode(self) -> Encode:
@@ -134,10 +136,13 @@ class Encoder:
             return np.zeros((len(texts), 0), np.float32)
         parts = []
         for batch in batches(texts, len, CHARACTERS_AT_ONCE):
-            parts.append(self._encode([text[:LONGEST_READ] for text in batch]))
+            parts.append(self._encode([self.prefix + text[:LONGEST_READ] for text in batch]))
             observer.advance(len(batch))
         return np.concatenate(parts, dtype=np.float32)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The loaded model is left out."""
-        return Encoder, (self.name, self.revision, self.tuned, self.packed)
+        return Encoder, (self.name, self.revision, self.tuned, self.packed, self.prefix)
+
+
+NO_ENCODER = Encoder(None)

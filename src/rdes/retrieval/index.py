@@ -1,4 +1,4 @@
-"""The pool's inputs made searchable. An index knows nothing of outputs or of the kind of task."""
+"""The pool's inputs made searchable. An index knows nothing of the kind of task."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from rdes.boilerplate import Boilerplate
 from rdes.progress import SILENT, Observer
 from rdes.retrieval.candidates import Candidates, closest_in_groups
-from rdes.retrieval.encoder import Encoder, encoder_for
+from rdes.retrieval.choice import Choice
+from rdes.retrieval.encoder import Encoder
+from rdes.retrieval.evidence import Labelling
+from rdes.retrieval.reading import Corpus, Reader
 from rdes.retrieval.vectors import Lexicon, Vectors
 from rdes.settings import Settings
 from rdes.validation import Checked
@@ -63,42 +65,46 @@ class Index:
     lexicon: Lexicon
     texts: list[str]
     vectors: Vectors
-    boilerplate: Boilerplate
-    """What no vector takes in."""
+    reader: Reader
+    note: str = ""
+    """Why this encoder was chosen, if others were tried."""
 
     @classmethod
-    def build(
-        cls, texts: Sequence[str], config: IndexConfig, observer: Observer = SILENT, encoder: Encoder | None = None
-    ) -> "Index":
-        """Index `texts`, with `encoder` if one is given and otherwise with the one that `config` asks for."""
-        boilerplate = Boilerplate.of(texts)
-        contents = [boilerplate.strip(text) for text in texts]
-        encoder = encoder or Encoder.published(encoder_for(config.encoder, contents))
-        lexicon, sparse = Lexicon.fit(contents, config.analysers)
-        observer.phase("Encoding examples", len(texts))
-        vectors = Vectors(sparse, encoder.embed(contents, observer))
-        config = config.model_copy(update={"encoder": encoder.name})
-        return cls(config, encoder, lexicon, list(texts), vectors, boilerplate)
+    def of(cls, choice: Choice, observer: Observer = SILENT) -> "Index":
+        """Only the texts that the choice has no embedding for are encoded."""
+        corpus, encoder, dense = choice.corpus, choice.encoder, choice.embedded
+        excerpts = corpus.excerpts(range(len(corpus.texts)), observer)
+        new = [row for row, content in enumerate(corpus.contents) if content not in dense]
+        observer.phase("Encoding examples", len(new))
+        embeddings = encoder.embed([excerpts[row] for row in new], observer) if new else np.zeros((0, 0))
+        if dense:
+            dense = dense | dict(zip((corpus.contents[row] for row in new), embeddings, strict=True))
+            embeddings = np.stack([dense[content] for content in corpus.contents])
+        config = IndexConfig(analysers=tuple(corpus.lexicon.terms), encoder=encoder.name)
+        vectors = Vectors(corpus.lexicon.stressing(corpus.whole, corpus.contents, excerpts), embeddings)
+        return cls(config, encoder, corpus.lexicon, corpus.texts, vectors, corpus.reader, choice.note)
 
-    def with_texts(self, texts: Sequence[str]) -> "Index":
-        """An index of `texts`. Only the new ones are encoded, and no term of a removed one stays."""
-        boilerplate = Boilerplate.of(texts)
-        contents = [boilerplate.strip(text) for text in texts]
-        dense = dict(zip(map(self.without_boilerplate, self.texts), self.vectors.dense, strict=True))
-        if new := [content for content in contents if content not in dense]:
-            dense.update(zip(new, self.encoder.embed(new), strict=True))
-        lexicon, sparse = Lexicon.fit(contents, self.config.analysers)
-        vectors = Vectors(sparse, np.stack([dense[content] for content in contents]))
-        return Index(self.config, self.encoder, lexicon, list(texts), vectors, boilerplate)
+    def corpus_of(self, texts: Sequence[str], labelling: Labelling | None = None) -> Corpus:
+        """Other examples, read in this index's way."""
+        corpus = Corpus.of(texts, self.config.analysers, labelling if self.reader.excerpts else None)
+        return corpus.scouted_by(self.reader.scout)
 
-    def without_boilerplate(self, text: str) -> str:
-        """The text without the long passages that most indexed texts share."""
-        return self.boilerplate.strip(text)
+    def with_corpus(self, corpus: Corpus) -> "Index":
+        """An index of other examples. Only the new ones are encoded, and no term of a removed one stays."""
+        embedded = dict(zip(self.reader.contents(self.texts), self.vectors.dense, strict=True))
+        return Index.of(Choice(corpus, self.encoder, embedded, self.note))
 
     def vectors_of(self, texts: Sequence[str]) -> Vectors:
         """The vectors of any texts. This is the slow part of a search, so keep them if they are needed again."""
-        contents = [self.without_boilerplate(text) for text in texts]
-        return Vectors(self.lexicon.transform(contents), self.encoder.embed(contents))
+        contents = self.reader.contents(texts)
+        excerpts = self.reader.for_encoder(contents)
+        sparse = self.lexicon.stressing(self.lexicon.transform(contents), contents, excerpts)
+        return Vectors(sparse, self.encoder.embed(excerpts))
+
+    def as_if_new(self, rows: np.ndarray, hidden: np.ndarray) -> Vectors:
+        """The vectors of some of the `hidden` rows, without the terms that only hidden rows have."""
+        own = self.vectors[rows]
+        return Vectors(self.lexicon.as_if_new(own.sparse, self.vectors.terms_outside(hidden)), own.dense)
 
     def compare(self, queries: Vectors, hidden: np.ndarray | None = None) -> Iterator[Comparison]:
         """A few queries at a time, so that memory does not grow with queries × texts. No query sees `hidden` rows."""

@@ -1,5 +1,6 @@
 """A pool and its index on disk: JSON, Parquet and safetensors, so that loading runs no code."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,10 @@ from rdes.boilerplate import Boilerplate
 from rdes.examples import Example, Pool, example_id
 from rdes.io.files import read_json, write_bytes, write_json
 from rdes.retrieval.encoder import REVISIONS, Encoder
+from rdes.retrieval.evidence import Anchors, Labelling
+from rdes.retrieval.excerpts import Excerpts
 from rdes.retrieval.index import Index, IndexConfig
+from rdes.retrieval.reading import Reader
 from rdes.retrieval.vectors import ANALYSERS, Lexicon, Vectors
 
 POOL_FILES = ("pool.parquet",)
@@ -21,6 +25,7 @@ INDEX_FILES = (
     "index.json",
     "vectors.safetensors",
     "encoder.safetensors",
+    "anchors.safetensors",
     *(f"{analyser}-terms.parquet" for analyser in ANALYSERS),
 )
 _COLUMNS = ("id", "input", "output", "source", "weight", "dissent")
@@ -46,7 +51,8 @@ def checked_sparse(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, sh
 def save_pool(pool: Pool, folder: Path) -> None:
     """Write `POOL_FILES` into `folder`."""
     columns = {name: [getattr(example, name) for example in pool.examples] for name in _COLUMNS}
-    pq.write_table(pa.table(columns, metadata={"fold_case": str(pool.fold_case)}), folder / "pool.parquet")
+    metadata = {"fold_case": str(pool.fold_case), "named": json.dumps(pool.named)}
+    pq.write_table(pa.table(columns, metadata=metadata), folder / "pool.parquet")
 
 
 def load_pool(folder: Path) -> Pool:
@@ -55,7 +61,8 @@ def load_pool(folder: Path) -> Pool:
     if "text" in table.column_names:
         return _pool_of_formats_1_and_2(table.to_pydict(), read_json(folder / "index.json")["labels"])
     examples = map(Example, *(table[name].to_pylist() for name in _COLUMNS))
-    return Pool(tuple(examples), fold_case=table.schema.metadata[b"fold_case"] == b"True")
+    metadata = table.schema.metadata
+    return Pool(tuple(examples), metadata[b"fold_case"] == b"True", tuple(json.loads(metadata.get(b"named", "[]"))))
 
 
 def _pool_of_formats_1_and_2(columns: dict[str, list], labels: list[str]) -> Pool:
@@ -75,19 +82,25 @@ def save_index(index: Index, folder: Path) -> None:
         "revision": index.encoder.revision,
         "packed": index.encoder.packed,
         "tuned": bool(index.encoder.tuned),
-        "boilerplate": index.boilerplate.passages,
+        "prefix": index.encoder.prefix,
+        "note": index.note,
+        "boilerplate": index.reader.boilerplate.passages,
+        "excerpts": index.reader.excerpts is not None,
+        "scout": index.reader.scout.name,
     }
     write_json(folder / "index.json", header)
     if index.encoder.tuned:
         write_arrays(folder / "encoder.safetensors", index.encoder.tuned)
+    if (excerpts := index.reader.excerpts) and excerpts.has_costly_anchors:
+        write_arrays(folder / "anchors.safetensors", vars(excerpts.anchors))
     for analyser, terms in lexicon.terms.items():
         pq.write_table(pa.table({"term": terms, "idf": lexicon.idf[analyser]}), folder / f"{analyser}-terms.parquet")
     vectors = {"data": sparse.data, "indices": sparse.indices, "indptr": sparse.indptr, "dense": index.vectors.dense}
     write_arrays(folder / "vectors.safetensors", vectors)
 
 
-def load_index(folder: Path, texts: list[str]) -> Index:
-    """The index in `folder`. `texts` are the inputs of the pool that was saved with it."""
+def load_index(folder: Path, texts: list[str], labelling: Labelling | None = None) -> Index:
+    """The index in `folder`. `texts` and `labelling` are of the pool that was saved with it."""
     header = _header(folder)
     config = IndexConfig.parse({name: header["recipe"][name] for name in IndexConfig.model_fields})
     tables = {analyser: pq.read_table(folder / f"{analyser}-terms.parquet") for analyser in config.analysers}
@@ -99,13 +112,24 @@ def load_index(folder: Path, texts: list[str]) -> Index:
     shape = len(texts), sum(map(len, tables.values()))
     sparse = checked_sparse(stored["data"], stored["indices"], stored["indptr"], shape)
     tuned = read_arrays(folder / "encoder.safetensors") if header["tuned"] else {}
-    encoder = Encoder(config.encoder, header["revision"], tuned, header["packed"])
-    boilerplate = Boilerplate(tuple(header["boilerplate"]))
-    return Index(config, encoder, lexicon, texts, Vectors(sparse, stored["dense"]), boilerplate)
+    encoder = Encoder(config.encoder, header["revision"], tuned, header["packed"], header["prefix"])
+    boilerplate, scout = Boilerplate(tuple(header["boilerplate"])), Encoder.published(header.get("scout"))
+    anchors = Anchors(**read_arrays(path)) if (path := folder / "anchors.safetensors").exists() else None
+    excerpts = Excerpts(texts, boilerplate, labelling, scout, anchors) if labelling and header["excerpts"] else None
+    reader = Reader(boilerplate, excerpts)
+    return Index(config, encoder, lexicon, texts, Vectors(sparse, stored["dense"]), reader, header["note"])
 
 
 def _header(folder: Path) -> dict[str, Any]:
-    """index.json, with what formats 1 and 2 left unsaid. Format 1, which lacks "tuned", never used `PackedEncoder`."""
+    """index.json, with what earlier formats left unsaid. Format 1, which lacks "tuned", never used `PackedEncoder`."""
     header = read_json(folder / "index.json")
     revision = REVISIONS.get(header["recipe"]["encoder"])
-    return {"revision": revision, "packed": "tuned" in header, "tuned": False, "boilerplate": [], **header}
+    unsaid = {
+        "packed": "tuned" in header,
+        "tuned": False,
+        "prefix": "",
+        "note": "",
+        "boilerplate": [],
+        "excerpts": False,
+    }
+    return {"revision": revision, **unsaid, **header}

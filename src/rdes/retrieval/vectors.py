@@ -102,6 +102,13 @@ class Lexicon:
         matrix.data = (1 + np.log(matrix.data)) * self._idf[matrix.indices]
         return self._normalised(matrix)
 
+    def stressing(self, matrix: sp.csr_array, texts: Sequence[str], excerpts: Sequence[str]) -> sp.csr_array:
+        """The rows of `texts`, in which a long text's excerpt counts as much as the whole."""
+        if excerpts == texts:
+            return matrix
+        own = [excerpt if excerpt != text else "" for text, excerpt in zip(texts, excerpts, strict=True)]
+        return self._normalised(matrix + self.transform(own))
+
     def as_if_new(self, matrix: sp.csr_array, seen: np.ndarray) -> sp.csr_array:
         """Rows as a lexicon of the `seen` terms would give them. A term that only they have would dilute the others."""
         known = matrix.multiply(seen).tocsr()

@@ -65,16 +65,18 @@ class RewardModel:
     @classmethod
     def fit(cls, state: State, evidence: Sequence[Evidence | None]) -> "RewardModel":
         """`evidence` holds the LLM's replies to the prompts of `state`."""
-        _, log_prior, manner = _view(state)
+        shown, log_prior, manner = _view(state)
         labels, features, targets = state.inputs.by_group(state.inputs.groups), [], []
         for row, item in enumerate(evidence):
             if item:
-                slots = [labels[row].tolist().index(label) for label in item.labels]
+                slot_of = {labels[row, slot]: slot for slot in np.flatnonzero(shown[row])}
+                places = [place for place, label in enumerate(item.labels) if label in slot_of]  # not "none of these"
+                slots = [slot_of[item.labels[place]] for place in places]
                 features.append(_features(log_prior[row, slots], manner[row, slots], labels[row, slots] == item.truth))
-                targets.append(np.log(item.probabilities + FLOOR))
+                targets.append(np.log(item.probabilities[places] + FLOOR))
         x, y = (np.concatenate([part - part.mean(0) for part in parts]) for parts in (features, targets))
         weights = np.linalg.solve(x.T @ x + RIDGE * np.eye(x.shape[1]), x.T @ y)
-        spread = np.sqrt(np.square(y - x @ weights).sum() / (len(y) - len(targets)))
+        spread = np.sqrt(np.square(y - x @ weights).sum() / max(1, len(y) - len(targets)))
         return cls(weights, spread * norm.ppf(qmc.Sobol(labels.shape[1], seed=0).random(DRAWS)))
 
     def expected_gain(self, state: State, combination: Combination) -> np.ndarray:

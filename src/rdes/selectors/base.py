@@ -9,13 +9,14 @@ from rdes.generate.index import OutputIndex
 from rdes.kinds.answers import ask_directly
 from rdes.kinds.base import Kind, Reading
 from rdes.llm import Meter
+from rdes.multilabel.index import LabelSetIndex
 from rdes.progress import Observer
 from rdes.prompts.prompt import Prompt
 from rdes.retrieval.candidates import Candidates, HeldOut
 from rdes.rl.training import Curve
 from rdes.settings import Settings
 
-TaskIndex = LabelIndex | OutputIndex
+TaskIndex = LabelIndex | LabelSetIndex | OutputIndex
 
 
 @dataclass(frozen=True)
