@@ -34,6 +34,12 @@ datasets:
   #   text_column: message
   #   label_column: team
   #   instruction: Route the ticket to a team.
+  #   out_of_scope: other  # the label for texts that fit no other
+  #   time_column: created_at  # test on the latest rows
+  # issues:
+  #   source: data/issues  # a folder with train.* and test.*
+  #   task: multilabel
+  #   text_column: [title, body]
   # queries:
   #   source: data/queries.jsonl
   #   task: generate

@@ -1,28 +1,36 @@
-"""Messages with several labels each, joined from the bundled example's."""
+"""Messages of made-up words about one topic or several. Words alone tell the topics apart, but not always."""
 
 import re
 
 import numpy as np
-from scripted import EXAMPLE
 
+from rdes.io.labelled import LabelledTexts
 from rdes.llm import Reply
 
-LABELS = sorted(set(EXAMPLE.labels))[:8]
+TOPICS = [f"topic_{letter}" for letter in "abcdefghijklmnopqrst"]
+LABELS = TOPICS[:8]
+_LETTERS = np.random.default_rng(0).choice(list("abcdefghiklmnoprstuvw"), (len(TOPICS), 12, 6))
+_WORDS = {topic: list(map("".join, own)) for topic, own in zip(TOPICS, _LETTERS, strict=True)}
+_ANY_WORD = [word for own in _WORDS.values() for word in own]
 
 
-def _messages(rows, count, seed):
-    rng, texts, labels = np.random.default_rng(seed), [], []
-    for _ in range(count):
-        own = rng.choice(rows, rng.integers(1, 4), replace=False)
-        texts.append(" ".join(EXAMPLE.texts[row] for row in own))
-        labels.append(sorted({EXAMPLE.labels[row] for row in own}))
-    distinct = dict(zip(texts, labels, strict=True))
-    return list(distinct), list(distinct.values())
+def _message(topic, rng):
+    return " ".join(rng.permutation([*rng.choice(_WORDS[topic], 2), *rng.choice(_ANY_WORD, 2)]))
 
 
-_ROWS = [row for row, label in enumerate(EXAMPLE.labels) if label in LABELS]
-TEXTS, TAGS = _messages([row for row in _ROWS if row % 4], 100, 0)
-NEW_TEXTS, NEW_TAGS = _messages([row for row in _ROWS if not row % 4], 80, 1)
+def chats(topics, each, seed):
+    rng = np.random.default_rng(seed)
+    return LabelledTexts([_message(topic, rng) for topic in topics * each], topics * each)
+
+
+def _messages(count, seed):
+    rng = np.random.default_rng(seed)
+    tags = [sorted(rng.choice(LABELS, rng.integers(1, 4), replace=False).tolist()) for _ in range(count)]
+    return [" ".join(_message(topic, rng) for topic in own) for own in tags], tags
+
+
+TEXTS, TAGS = _messages(100, 0)
+NEW_TEXTS, NEW_TAGS = _messages(80, 1)
 TRUTH = dict(zip(TEXTS + NEW_TEXTS, TAGS + NEW_TAGS, strict=True))
 
 

@@ -226,7 +226,7 @@ def test_a_damaged_or_newer_model_is_refused_by_name(fitted, tmp_path):
         with pytest.raises(RDESError, match="is damaged"):
             RDESClassifier.load(tmp_path / "model", llm=fitted.llm)
         file.write_bytes(whole)
-    (tmp_path / "model/rdes-model.json").write_text('{"format": 4}')
+    (tmp_path / "model/rdes-model.json").write_text('{"format": 99}')
     with pytest.raises(RDESError, match="newer RDES"):
         RDESClassifier.load(tmp_path / "model")
     (tmp_path / "model/rdes-model.json").write_text("{")

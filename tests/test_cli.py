@@ -16,6 +16,7 @@ import pytest
 from fake_server import HANG, FakeServer, error
 from scripted import EXAMPLE, knowing, read_prompt
 from structured import REQUESTS
+from tagged import TAGS, TEXTS
 
 from rdes import RDESClassifier
 from rdes.cli import main
@@ -312,6 +313,9 @@ def test_the_manuals_commands_run(page, rdes, server, folder, tmp_path, monkeypa
         pd.DataFrame({"input": REQUESTS.texts, "output": REQUESTS.labels})[rows].to_json(
             name, orient="records", lines=True
         )
+    TABLE[:100].to_csv("chats.csv", index=False)
+    issues = pd.DataFrame({"title": "Help", "body": TEXTS[:12], "labels": TAGS[:12]})
+    issues.to_json("issues.jsonl", orient="records", lines=True)
     for _, *arguments in (shlex.split(line, comments=True) for line in lines):
         rdes(*arguments, *fit_options(server) if arguments[0] == "fit" else ())
     assert Path("model/evaluation/report.html").exists()

@@ -30,8 +30,8 @@ def three(form):
         (three("def #():\n    pass"), "code"),
         (three("grep -r # ."), "code"),
         (three("The # car was sold yesterday."), "sentences"),
-        (three("['#', 'big']"), "Each text takes one label"),
-        (["a", "b", "c", "a, b", "b, c"], "Each text takes one label"),
+        (three("['#', 'big']"), "--task multilabel"),
+        (["a", "b", "c", "a, b", "b, c"], "--task multilabel"),
         (["a", "b", "a,b"], "lists of other labels"),
         (["a|b", "b|c", "c|d", "a|d"], "lists of other labels"),
     ],
@@ -71,7 +71,7 @@ def test_random_sets_of_tags_are_refused():
     rng, tags = random.Random(0), ["fees", "card", "late", "lost", "top up", "login"]
     for _ in range(30):
         separator, least = rng.choice([",", ", ", ";", "|"]), rng.randint(1, 2)
-        with pytest.raises(InputError, match="one label"):
+        with pytest.raises(InputError, match="--task multilabel"):
             check([separator.join(sorted(rng.sample(tags, rng.randint(least, 3)))) for _ in range(40)])
 
 

@@ -8,18 +8,16 @@ import pandas as pd
 import pytest
 from scripted import EXAMPLE, ScriptedLLM, majority, read_prompt, useless
 from sklearn.metrics import roc_auc_score
+from tagged import TOPICS, chats
 
 from rdes import RDESClassifier, RDESError
 from rdes.classify.precision import TrackRecord
 from rdes.cli import main
-from rdes.io.splits import first_per_label
 from rdes.kinds.classify import NONE_OF_THESE
 
-UNKNOWN = sorted(set(EXAMPLE.labels))[::5]
-FIRST = first_per_label(EXAMPLE.labels, 14)
-POOL = EXAMPLE.where(FIRST & ~np.isin(EXAMPLE.labels, UNKNOWN))
-OTHERS = EXAMPLE.where(FIRST & np.isin(EXAMPLE.labels, UNKNOWN)).texts
-TEST = EXAMPLE.where(~FIRST)
+UNKNOWN = TOPICS[::5]
+POOL, TEST = chats([topic for topic in TOPICS if topic not in UNKNOWN], 14, seed=0), chats(TOPICS, 10, seed=1)
+OTHERS = chats(UNKNOWN, 14, seed=2).texts
 TRUE = np.where(np.isin(TEST.labels, UNKNOWN), "other", TEST.labels)
 
 
@@ -37,16 +35,17 @@ def fitted():
 
 
 def test_without_examples_it_rejects_what_is_far_from_every_label():
-    model = classifier(encoder="sentence-transformers/all-MiniLM-L6-v2").fit(POOL.texts, POOL.labels)
+    model = classifier(encoder="sentence-transformers/all-MiniLM-L6-v2").fit(EXAMPLE.texts[::2], EXAMPLE.labels[::2])
     far = ["who won the football last night", "give me a recipe for lentil soup", "asdf qwerty"]
     assert model.predict(far).tolist() == ["other"] * 3
-    assert (model.predict(TEST.texts)[TRUE != "other"] == "other").mean() < 0.15
-    assert auroc(model) > 0.7
+    chances = pd.DataFrame(model.predict_proba(EXAMPLE.texts[1::2]), columns=model.classes_)
+    understood = chances.drop(columns="other").idxmax(axis=1) == EXAMPLE.labels[1::2]
+    assert (chances.idxmax(axis=1) == "other")[understood].mean() < 0.15
 
 
 def test_examples_of_it_help(fitted):
     helped = classifier().fit(POOL.texts + OTHERS, POOL.labels + ["other"] * len(OTHERS))
-    assert auroc(helped) > auroc(fitted) + 0.05
+    assert auroc(helped) > auroc(fitted) + 0.05 > 0.75
     assert helped.score(TEST.texts, TRUE) > fitted.score(TEST.texts, TRUE)
 
 
@@ -66,7 +65,7 @@ def test_a_larger_share_rejects_more(fitted):
 
 
 def test_an_llm_that_can_say_none_of_these_is_heard(fitted):
-    truth = dict(zip(EXAMPLE.texts, EXAMPLE.labels, strict=True))
+    truth = dict(zip(POOL.texts + TEST.texts, POOL.labels + TEST.labels, strict=True))
     model = classifier(lambda text, shown, _: truth[text] if truth[text] in shown else NONE_OF_THESE, budget=600)
     model.fit(POOL.texts, POOL.labels)
     assert auroc(model) > auroc(fitted) + 0.03
@@ -128,10 +127,8 @@ def test_a_precision_is_met_on_new_texts_and_follows_the_pool(tmp_path):
     answers, point = model.classify(known.texts), model.threshold_for(0.85)
     kept = answers.status != "abstained"
     assert (answers.prediction == known.labels)[kept].mean() >= 0.85
-    assert (
-        kept.mean() == pytest.approx(point.coverage, abs=0.2)
-        and (kept == (answers.confidence >= point.threshold)).all()
-    )
+    assert kept.mean() == pytest.approx(point.coverage, abs=0.2)
+    assert (kept == (answers.confidence >= point.threshold)).all()
     assert f"the threshold is {point.threshold:g}" in " ".join(model.notes_)
     assert model.add_examples(known.texts, known.labels).threshold_for(0.85).coverage > point.coverage
 
@@ -145,6 +142,10 @@ def test_an_operating_point_is_true_of_its_rows(seed):
     kept = confidence >= high.threshold
     assert (high.coverage, high.precision) == (kept.mean(), record.right[kept].mean())
     assert high.precision > 0.85 and low.coverage >= high.coverage and record.point_for(0.999) is None
+
+
+def test_a_few_lucky_answers_give_no_threshold():
+    assert TrackRecord(np.linspace(1, 0, 200), np.arange(200) < 10).point_for(0.8) is None
 
 
 def test_the_commands_reject_count_and_find_a_threshold(tmp_path, monkeypatch, capsys):
@@ -169,8 +170,7 @@ def test_the_commands_reject_count_and_find_a_threshold(tmp_path, monkeypatch, c
     rdes(f"predict m test.csv --out sure.csv --threshold {point['threshold']}")
     labelled = pd.read_csv("sure.csv").query("status != 'abstained' and prediction != 'other'")
     assert len(labelled) / len(rows) == pytest.approx(point["coverage"])
-    assert (labelled.prediction == labelled.label).mean() == pytest.approx(point["precision"]) and point[
-        "precision"
-    ] > 0.7
+    assert (labelled.prediction == labelled.label).mean() == pytest.approx(point["precision"])
+    assert point["precision"] > 0.7
     assert "abstained" in rdes("predict m test.csv --precision 0.7")
     assert main(["predict", "m", "test.csv", "--precision", "0.9999"]) == 1

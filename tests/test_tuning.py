@@ -11,7 +11,7 @@ from rdes.classify.building import build_label_index, rebuild_label_index
 from rdes.classify.storage import load_label_index, save_label_index
 from rdes.examples import Pool
 from rdes.progress import SILENT
-from rdes.retrieval import encoder, tuning
+from rdes.retrieval import tuning
 from rdes.retrieval.encoder import SMALL, Encoder
 from rdes.settings import Settings
 
@@ -20,7 +20,8 @@ TEXTS, LABELS = EXAMPLE.texts[:66], EXAMPLE.labels[:66]
 
 @pytest.fixture(autouse=True)
 def small_is_large(monkeypatch):
-    monkeypatch.setattr(encoder, "FEW_EXAMPLES", 10)
+    for module in ("retrieval.choice", "classify.building"):
+        monkeypatch.setattr(f"rdes.{module}.FEW_EXAMPLES", 10)
     monkeypatch.setattr(tuning, "BATCH", 16)
 
 
@@ -82,7 +83,7 @@ def test_removing_an_example_tunes_afresh_without_it_and_adding_one_does_not(tau
     index, _ = rebuild_label_index(index, index.pool.corrected(["a quokka hopped by"], ["wildlife"])[0])
     assert len(taught) == 1
     assert index.labels[index.look_up(["I saw a quokka"]).log_prior.argmax()] == "wildlife"
-    monkeypatch.setattr(encoder, "FEW_EXAMPLES", 3000)  # a pool that shrinks keeps its encoder too
+    monkeypatch.setattr("rdes.classify.building.FEW_EXAMPLES", 3000)  # a pool that shrinks keeps its encoder too
     rebuild_label_index(index, index.pool.without(taught[0][:1])[0])
     assert len(taught) == 2
     assert taught[0][0] not in taught[1]

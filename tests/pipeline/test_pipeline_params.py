@@ -70,8 +70,8 @@ def test_a_bad_setting_is_named_in_one_line(write, section, change, message):
         (dataset(task="generate", metric="bleu"), 'under datasets.own: There is no metric "bleu"'),
         (dataset(task="generate", template="{input}"), "template needs {demonstrations}"),
         (dataset(task="translate"), 'Bad setting "task"'),
-        ({"evaluate": SHIPPED["evaluate"] | {"methods": ["coverage"]}}, "none of evaluate.methods can classify"),
-        ({"studies": {"k": {"methods": ["coverage"]}}}, "none of the methods of the study k can classify"),
+        ({"evaluate": SHIPPED["evaluate"] | {"methods": ["coverage"]}}, "none of evaluate.methods applies"),
+        ({"studies": {"k": {"methods": ["coverage"]}}}, "none of the methods of the study k applies"),
     ],
 )
 def test_a_mistake_in_any_stages_parameters_stops_the_first_stage(write, change, message):

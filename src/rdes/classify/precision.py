@@ -6,6 +6,9 @@ import numpy as np
 
 from rdes.errors import InputError
 
+FEWEST_ANSWERS = 20
+"""A handful of right answers at the top of a ranking is often luck, so a threshold must rest on more."""
+
 
 @dataclass(frozen=True)
 class OperatingPoint:
@@ -44,7 +47,7 @@ class TrackRecord:
         """
         thresholds, answered, right = self.curve()
         lower_end = (right + 0.5 - np.sqrt(right * (answered - right) / answered + 0.25)) / (answered + 1)
-        if not len(enough := np.flatnonzero(lower_end >= precision)):
+        if not len(enough := np.flatnonzero((lower_end >= precision) & (answered >= FEWEST_ANSWERS))):
             return None
         place = enough[-1]
         threshold = np.floor(thresholds[place] * 1e4) / 1e4  # as `rdes predict` prints confidences
@@ -58,7 +61,7 @@ class TrackRecord:
         raise InputError(self.why_unreached(precision))
 
     def why_unreached(self, precision: float) -> str:
-        needed = int(np.ceil(precision / (1 - precision) - 1e-9))
+        needed = max(FEWEST_ANSWERS, int(np.ceil(precision / (1 - precision) - 1e-9)))
         return (
             f"No threshold reaches a precision of {precision:g} on these {len(self.right):,} rows, with a margin for "
             f"chance. That takes at least {needed:,} right answers with few mistakes among them. Ask for less, or add "
