@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from scripted import ScriptedLLM, majority
 from structured import WritingLLM
+from tagged import ListingLLM
 
-from rdes import RDESClassifier, RDESGenerator
+from rdes import RDESClassifier, RDESGenerator, RDESMultiLabelClassifier
 from rdes.llm import CachedLLM, ChoiceRequest, complete
 
 STORED = Path(__file__).parent / "stored"
@@ -23,13 +24,20 @@ STORED = Path(__file__).parent / "stored"
         ("format-1/paper-q", 1e-3),
         ("format-2/tuned", 0.02),
         ("format-3/default", 1e-3),
+        ("format-4/out-of-scope", 1e-3),
+        ("format-4/documents", 0.05),
+        ("format-4/multilabel", 1e-3),
     ],
 )
 def test_a_stored_model_answers_as_it_did(name, tolerance):
     """An encoder's rounding depends on the machine. Of the tuned weights, the fixture keeps only a few."""
     folder = STORED / name
     expected = json.loads(folder.with_name("expected.json").read_text())[folder.name]
-    model, texts = RDESClassifier.load(folder, llm=ScriptedLLM(majority, scores=True)), expected["texts"]
+    if folder.name == "multilabel":
+        model = RDESMultiLabelClassifier.load(folder, llm=ListingLLM())
+    else:
+        model = RDESClassifier.load(folder, llm=ScriptedLLM(majority, scores=True))
+    texts = expected["texts"]
     assert model.predict(texts).tolist() == expected["predictions"]
     assert model.predict_proba(texts) == pytest.approx(np.array(expected["probabilities"]), abs=tolerance)
     assert [[shown.text for shown in one.demonstrations] for one in model.select(texts)] == expected["demonstrations"]
