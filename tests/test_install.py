@@ -55,18 +55,19 @@ def test_an_installed_copy_runs_every_command_and_the_pipeline(form, tmp_path):
     shutil.rmtree(tmp_path / "source")
     (tmp_path / "rows.csv").write_text("".join(EXAMPLE_FILE.read_text().splitlines(keepends=True)[:150]))
 
+    run("rdes", "init", "work", **here)
+    code = run("git", "ls-files", "dvc.yaml", "tasks", "flows", "models", cwd=CHECKOUT).splitlines()
+    assert [name for name in code if (CHECKOUT / name).exists() != (tmp_path / "work" / name).exists()] == []
+
     with FakeServer(lambda prompt: majority(*read_prompt(prompt), ["none"])) as server:
         llm = ["--llm", "openai:fake", "--base-url", server.url]
         run("rdes", "fit", "rows.csv", "--out", "model", "--encoder", "none", "--budget", 30, *llm, **here)
+        if form == "git":  # it has the same files as the wheel, so the rest is run once for both
+            return
         assert len(run("rdes", "predict", "model", "rows.csv", **here).splitlines()) == 150
         assert "Text: late parcel\nLabel:" in run("rdes", "select", "model", "late parcel", **here)
         assert json.loads(run("rdes", "evaluate", "model", "rows.csv", "--json", **here))["methods"]["rdes"]["n"] == 149
 
-        run("rdes", "init", "work", **here)
-        code = run("git", "ls-files", "dvc.yaml", "tasks", "flows", "models", cwd=CHECKOUT).splitlines()
-        assert [name for name in code if (CHECKOUT / name).exists() != (tmp_path / "work" / name).exists()] == []
-        if form == "git":  # it has the same files as the wheel, so one run of the pipeline tests both
-            return
         params = yaml.safe_load((tmp_path / "work/params.yaml").read_text())
         params["llms"] = {"fake": {"spec": "openai:fake", "base_url": server.url}}
         params["features"]["encoder"] = None

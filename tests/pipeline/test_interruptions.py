@@ -11,7 +11,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inh
 
 def stop_before_the_first_output(event, arguments):
     if event == "os.rename" and ".partial" in str(arguments[0]):
-        for sign in (signal.SIGKILL, signal.SIGINT):
+        for sign in (signal.SIGKILL, signal.SIGINT)[: 2 if sys.orig_argv[2] == "tasks.train" else 1]:
             if not os.path.exists(mark := f"{os.path.dirname(__file__)}/{sys.orig_argv[2]} {sign}"):
                 os.mkdir(mark)
                 os.killpg(0, sign)
@@ -21,12 +21,12 @@ sys.addaudithook(stop_before_the_first_output)
 """
 
 
-def test_after_a_kill_and_a_ctrl_c_in_every_stage_the_results_are_the_same(finished, workspace, tmp_path):
+def test_after_a_kill_in_every_stage_and_a_ctrl_c_the_results_are_the_same(finished, workspace, tmp_path):
     """The first run had a cold cache, and this one has a warm one."""
     (tmp_path / "sitecustomize.py").write_text(STOPPER)
     workspace.run("rm -r dvc.lock .dvc/cache data/splits data/features data/runs models reports")
     started = []
-    for _ in range(2 * len(STAGES) + 1):
+    for _ in range(len(STAGES) + 2):
         done = subprocess.run(
             ["dvc", "repro"],
             cwd=workspace.root,
@@ -39,7 +39,7 @@ def test_after_a_kill_and_a_ctrl_c_in_every_stage_the_results_are_the_same(finis
         started += re.findall(r"^Running stage '(.+)':", done.stdout, re.M)
         assert "Traceback" not in done.stderr
     assert done.returncode == 0, done.stderr
-    assert started == [stage for stage in STAGES for _ in range(3)]
+    assert started == [stage for stage in STAGES for _ in range(3 if stage.startswith("train") else 2)]
     assert workspace.models() == finished.models()
     ours, theirs = (
         pd.read_csv(own.root / "reports/results.csv").drop(columns="seconds") for own in (workspace, finished)

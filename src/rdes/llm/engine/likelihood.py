@@ -53,5 +53,9 @@ class Continuation:
 
 def likelihoods(engine: Engine, vocabulary: Vocabulary, continuations: Sequence[Continuation]) -> list[float]:
     """The log-probability of each continuation. An empty one is certain."""
-    logits = engine.run([continuation.step() for continuation in continuations if continuation.tokens])
-    return [each.logprob(next(logits), vocabulary) if each.tokens else 0.0 for each in continuations]
+    steps = {place: each.step() for place, each in enumerate(continuations) if each.tokens}
+    scores = [0.0] * len(continuations)
+    for (place, step), logits in zip(steps.items(), engine.run(list(steps.values())), strict=True):
+        scores[place] = continuations[place].logprob(logits, vocabulary)
+        step.context.memory = None  # no later pass needs its keys and values
+    return scores
