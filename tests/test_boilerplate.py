@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scripted import EXAMPLE
 
+from rdes import RDESClassifier
 from rdes.boilerplate import Boilerplate
 from rdes.classify.building import build_label_index
 from rdes.classify.storage import load_label_index, save_label_index
@@ -70,3 +71,16 @@ def test_a_disclaimer_changes_no_result(place, encoder, tmp_path):
     for queries in (new, with_notice(place, new)):
         assert np.array_equal(load_label_index(tmp_path).look_up(queries).log_prior, plain.look_up(new).log_prior)
     assert held_out(texts, 0.3, LABELS).tolist() == held_out(TEXTS, 0.3, LABELS).tolist()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_template_stays_only_if_it_tells_the_labels_apart(seed):
+    rng = np.random.default_rng(seed)
+    is_bug = rng.random(len(TEXTS)) < 0.65
+    texts = [f"{NOTICE} {text}" if bug else text for text, bug in zip(TEXTS, is_bug, strict=True)]
+    assert not Boilerplate.of(texts, is_bug.tolist()).passages
+    for others in (rng.permutation(is_bug).tolist(), LABELS, texts):
+        assert Boilerplate.of(texts, others).passages
+    labels = np.where(is_bug, "bug", "question").tolist()
+    model = RDESClassifier(encoder=None, budget=0).fit(texts[:90], labels[:90])
+    assert model.score(texts[90:], labels[90:]) > 0.9

@@ -68,7 +68,11 @@ def test_a_prompt_shows_the_telling_part_and_no_markup(short):
         ("<div><b>Card</b> lost &amp; found</div>", "Card lost & found"),
         ("### Steps\n- [x] see [the log](https://a.example/b?c) ![shot](x.png)", "Steps see the log shot"),
         ("List<String> if a < b or c > d, at https://a.example/b", "List<String> if a < b or c > d, at a.example"),
-        (f"data {'QUJD' * 40} end", "data end"),
+        (f"data ab/c{'QUJD' * 20}/x{'QUJD' * 20}== end", "data end"),
+        *(
+            (code, code)
+            for code in ("if x<a and y>b: handlers[name](event)", f"at {'example/payments/' * 4}Refund.java")
+        ),
         ("<!-- all of it -->", "<!-- all of it -->"),
     ],
 )
@@ -100,6 +104,8 @@ def test_the_columns_of_a_frame_are_joined_and_remembered():
     assert model.predict(frame.assign(id=1)[["id", "body", "title"]]).tolist() == POOL.labels
     with pytest.raises(RDESError, match='no column "body", which the model was fitted on'):
         model.predict(frame.rename(columns={"body": "other"}))
+    with pytest.raises(RDESError, match='"team" holds the answers'):
+        classifier(encoder=None).fit(frame.assign(team=POOL.labels), pd.factorize(pd.Series(POOL.labels))[0])
     for column, message in [(POOL.labels, "holds the answers"), (1, "holds more than text")]:
         with pytest.raises(RDESError, match=message):
             classifier(encoder=None).fit(frame.assign(extra=column), POOL.labels)

@@ -72,6 +72,9 @@ def test_lists_and_one_row_a_label_give_the_same(tmp_path):
         (["Billing, refunds", "Login"], (), [["Billing, refunds"], ["Login"]]),
         (["Billing, refunds; Login", "Login"], (), [["Billing, refunds", "Login"], ["Login"]]),
         (["a; b", "b, a"], (), [["a", "b"], ["b", "a"]]),
+        (["a, b", "a, c", "a; d"], (), [["a", "b"], ["a", "c"], ["a", "d"]]),
+        (["A, b; A, c", "A, b; d", "A, c"], (), [["A, b", "A, c"], ["A, b", "d"], ["A, c"]]),
+        (["[np.str_('a'), np.str_('b')]", "[np.int64(3)]"], (), [["a", "b"], ["3"]]),
         (["a, b"], ("a", "b"), [["a", "b"]]),
         (["a, b", "a"], ("a, b", "a"), [["a, b"], ["a"]]),
         (["[1 2]", "[3, 4]", "[]"], (), [["1", "2"], ["3", "4"], []]),
@@ -208,3 +211,26 @@ def test_the_commands_give_lists_and_the_f1_of_scikit_learn(fitted, tmp_path, mo
         "--out-of-scope is for the task classify"
         in rdes("fit train.csv --out n --task multilabel --out-of-scope x", 1).err
     )
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [([[1, 0], [0, 1]], "zeros and ones"), (["[1. 0.]", "[0. 1.]"], "zeros and ones"), (["", ""], "no row with both")],
+)
+def test_a_file_without_names_of_labels_is_refused(cells, message, tmp_path):
+    pd.DataFrame({"text": ["one", "two"], "labels": cells}).to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    with pytest.raises(RDESError, match=message):
+        read_examples(tmp_path / "a.jsonl", task="multilabel")
+
+
+def test_a_classifier_points_here_if_many_texts_have_several_labels():
+    rows = pd.DataFrame({"text": TEXTS, "label": TAGS}).explode("label")
+    assert "--task multilabel" in " ".join(RDESClassifier(budget=0, encoder=None).fit(rows.text, rows.label).notes_)
+
+
+def test_a_frames_labels_never_become_text():
+    frame = pd.DataFrame({"text": TEXTS, "labels": map("; ".join, TAGS)})
+    with pytest.raises(RDESError, match='"labels" holds the answers'):
+        tagger().fit(frame, TAGS)
+    with pytest.raises(RDESError, match="table of zeros and ones"):
+        tagger().fit(frame[["text"]].assign(title="Help"), pd.DataFrame(as_table(TAGS)))

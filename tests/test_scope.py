@@ -174,3 +174,9 @@ def test_the_commands_reject_count_and_find_a_threshold(tmp_path, monkeypatch, c
     assert point["precision"] > 0.7
     assert "abstained" in rdes("predict m test.csv --precision 0.7")
     assert main(["predict", "m", "test.csv", "--precision", "0.9999"]) == 1
+
+
+def test_a_precision_that_is_lost_after_fitting_is_reported(caplog):
+    model = classifier(precision=0.6).fit(POOL.texts, POOL.labels).set_params(precision=0.9999)
+    assert set(model.classify(TEST.texts).prediction) == {None, "other"}
+    assert "abstains on every text" in caplog.text and "precision of 0.9999" in " ".join(model.notes_)

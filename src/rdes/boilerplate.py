@@ -3,11 +3,14 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, groupby
 from statistics import median
+
+import numpy as np
+from scipy.special import chdtrc
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff"
 """The scripts from Thai to Chinese, in which each character counts as a token."""
@@ -16,6 +19,8 @@ SHORTEST_PASSAGE = 50  # characters
 FEWEST_TEXTS = 4
 FEWEST_OWN_WORDS = 2
 """Texts that say less than this beside what they share are a template with its blanks filled in, and stay whole."""
+TELLING_SHARE, BY_CHANCE = 0.3, 0.001
+"""A passage stays if the labels explain this share of where it occurs, with a p-value below that."""
 SAMPLE_TEXTS = 1000
 SAMPLE_CHARACTERS = 1_000_000
 FEWEST_SAMPLED = 15
@@ -59,12 +64,16 @@ class Boilerplate:
     passages: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Boilerplate":
-        """The long passages that over half of the distinct `texts` have."""
-        sample = _sample(texts)
+    def of(cls, texts: Sequence[str], labels: Sequence[Hashable] = ()) -> "Boilerplate":
+        """The long passages that over half of the distinct `texts` have, unless they tell the `labels` apart."""
+        rows = _sampled_rows(texts)
+        sample = [_both_ends(texts[row]) for row in rows]
         counts = Counter(shingle for text in sample for shingle in set(_shingles(text)))
         fewest = max(FEWEST_TEXTS, len(sample) // 2 + 1)
         common = {shingle: count for shingle, count in counts.items() if count >= fewest}
+        if labels and common:
+            telling = _telling(list(common), sample, [labels[row] for row in rows])
+            common = {shingle: count for shingle, count in common.items() if shingle not in telling}
         if not common:
             return cls()
         passages = {tuple(_tokens(passage)): passage for text in sample for passage in _passages(text, common)}
@@ -93,13 +102,28 @@ class Boilerplate:
         return " ".join(filter(None, (piece.strip(string.whitespace) for piece in pieces)))
 
 
-def _sample(texts: Sequence[str]) -> list[str]:
-    """Distinct texts, evenly spread. Of a very long one, both ends."""
-    distinct = list(dict.fromkeys(texts))
-    affordable = SAMPLE_CHARACTERS * len(distinct) // max(1, sum(map(len, distinct)))
-    size = min(len(distinct), SAMPLE_TEXTS, max(affordable, FEWEST_SAMPLED))
-    half, spread = LONGEST_SAMPLED // 2, (distinct[i * len(distinct) // size] for i in range(size))
-    return [text if len(text) <= LONGEST_SAMPLED else f"{text[:half]} {text[-half:]}" for text in spread]
+def _sampled_rows(texts: Sequence[str]) -> list[int]:
+    """Those of distinct texts, evenly spread."""
+    row_of = {text: row for row, text in enumerate(texts)}
+    rows, affordable = list(row_of.values()), SAMPLE_CHARACTERS * len(row_of) // max(1, sum(map(len, row_of)))
+    size = min(len(rows), SAMPLE_TEXTS, max(affordable, FEWEST_SAMPLED))
+    return [rows[i * len(rows) // size] for i in range(size)]
+
+
+def _both_ends(text: str) -> str:
+    half = LONGEST_SAMPLED // 2
+    return text if len(text) <= LONGEST_SAMPLED else f"{text[:half]} {text[-half:]}"
+
+
+def _telling(shingles: Sequence[Shingle], texts: Sequence[str], labels: Sequence[Hashable]) -> set[Shingle]:
+    """Those that go with some labels and not with others, as a template for bug reports does."""
+    has_shingle = np.array([[shingle in own for shingle in shingles] for own in map(set, map(_shingles, texts))])
+    in_group = np.array([[label == group for label in labels] for group in dict.fromkeys(labels)], float)
+    shares, sizes = has_shingle.mean(0), in_group.sum(1)
+    between = sizes @ (in_group @ has_shingle / sizes[:, None] - shares) ** 2
+    explained = between / np.maximum(len(texts) * shares * (1 - shares), 1e-9)
+    p_values = chdtrc(max(1, len(sizes) - 1), len(texts) * explained)  # Pearson's chi-squared test
+    return set(compress(shingles, (explained > TELLING_SHARE) & (p_values < BY_CHANCE)))
 
 
 def _passages(text: str, common: dict[Shingle, int]) -> list[str]:

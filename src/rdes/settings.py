@@ -18,6 +18,12 @@ Start = Literal["top", "snips", "geoquery"]
 """The benchmarks that the starting policy was trained on."""
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
 class Annealing(Checked):
     """Falls from `high` towards `low`, by the factor exp(-rate) an episode. Without a rate it follows the budget."""
 
@@ -98,7 +104,7 @@ class Settings(Checked):
     max_text_tokens: int = Field(400, ge=8)
     threshold: Share | None = None
     precision: Annotated[float, Field(gt=0, lt=1)] | None = None
-    out_of_scope: Annotated[Text, Field(pattern=r"\S")] | None = None
+    out_of_scope: Annotated[Text, AfterValidator(_not_blank)] | None = None
     out_of_scope_share: float = Field(0.2, gt=0, lt=1)
     trust_labels: bool = False
     text_columns: list[str] = Field(default_factory=list)

@@ -15,6 +15,7 @@ from rdes.classify.precision import TrackRecord
 from rdes.classify.prior import PriorEnsemble
 from rdes.classify.scope import Scope, closeness
 from rdes.examples import Pool
+from rdes.kinds.label_checks import SEVERAL
 from rdes.retrieval.candidates import Candidates, closest_in_groups, closest_of_groups
 from rdes.retrieval.evidence import Labelling
 from rdes.retrieval.index import Comparison, Index, one_blas_thread
@@ -24,6 +25,8 @@ from rdes.validation import Checked
 
 log = logging.getLogger(__name__)
 
+MANY_CONFLICTS = 0.2
+"""A pool with several labels for this share of its texts may be meant to have them."""
 FEWEST_LABELS = 5
 """A candidate list has this many labels, or k if that is more."""
 
@@ -119,6 +122,8 @@ class LabelIndex:
         if conflicts := self.pool.conflicts:
             texts = "1 text came" if conflicts == 1 else f"{conflicts:,} texts came"
             notes.append(f"{texts} with more than one label. The commonest label was kept, and in a tie the latest.")
+            if conflicts > MANY_CONFLICTS * len(self.pool):
+                notes.append(SEVERAL)
         if not self.calibrated:
             few_rows = np.median(np.bincount(self.y)[self.y]) < FEWEST_EXAMPLES
             counting = "" if few_rows else " once near-duplicates count as one"

@@ -15,20 +15,15 @@ import scipy.sparse as sp
 from pydantic import BaseModel
 
 from rdes.errors import InputError
-from rdes.io.cells import plain
-from rdes.io.columns import Columns, Wanted
-from rdes.io.label_sets import split_cells
+from rdes.io.cells import fold, plain
+from rdes.io.columns import Columns, frame_columns
+from rdes.io.label_sets import NO_INDICATORS, refuse_indicators, split_cells
 from rdes.io.labelled import row_texts
 from rdes.kinds.generate import tidy_output
 from rdes.kinds.label_checks import SEVERAL
 from rdes.limits import check_lengths
 
 log = logging.getLogger("rdes")
-
-NO_INDICATORS = (
-    "The labels are a table of zeros and ones. Give each text the list of its labels, as scikit-learn's "
-    "MultiLabelBinarizer.inverse_transform makes it."
-)
 
 
 def _column(values: Any, name: str, *, nested: bool = False) -> list[Any]:
@@ -52,15 +47,25 @@ def text_columns_of(X: Any, y: Any, named: Sequence[str]) -> list[str]:
     """The columns to join, if `X` is a frame of several: those that are `named`, or else all."""
     if named or not isinstance(X, pd.DataFrame) or X.shape[1] < 2:
         return list(named)
-    outputs = list(map(plain, _column(y, "labels", nested=True)))
+    is_table = getattr(y, "ndim", 1) == 2 and y.shape[1] > 1
+    outputs = [] if is_table else list(map(plain, _column(y, "labels", nested=True)))
     for name, column in X.items():
         cells = list(map(plain, column))
-        if cells == outputs or not all(isinstance(cell, str | None) for cell in cells):
+        answers = fold(str(name)) in ("label", "labels") or _give_away(cells, outputs)
+        if answers or not all(isinstance(cell, str | None) for cell in cells):
             raise InputError(
-                f'The column "{name}" holds {"the answers" if cells == outputs else "more than text"}. Pass only the '
+                f'The column "{name}" holds {"the answers" if answers else "more than text"}. Pass only the '
                 'columns of text, or name them in settings={"text_columns": [...]}.'
             )
+    log.info(f"Reading {Columns(list(map(str, X.columns)))}.")
     return list(map(str, X.columns))
+
+
+def _give_away(cells: list[Any], outputs: list[Any]) -> bool:
+    """Whether the cells are the outputs, perhaps under other names."""
+    pairs = {(str(cell), str(output)) for cell, output in zip(cells, outputs, strict=False)}
+    one_to_one = len(pairs) == len({cell for cell, _ in pairs}) == len({output for _, output in pairs})
+    return cells == outputs or (one_to_one and 1 < len(pairs) <= len(cells) / 2)
 
 
 def joined(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
@@ -68,7 +73,7 @@ def joined(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     frame = frame.rename(columns=str)
     if frame.columns.has_duplicates:
         raise InputError("Two columns of the frame have the same name. Rename one.")
-    return row_texts(frame, Wanted(remembered=Columns(columns)).choose(list(frame.columns), "The frame"))
+    return row_texts(frame, Columns(frame_columns(list(frame.columns), columns)))
 
 
 def as_texts(texts: Any, columns: Sequence[str] = ()) -> list[str]:
@@ -107,9 +112,7 @@ def as_label_lists(labels: Any, count: int, known: Collection[str] = ()) -> list
     lists = [cell for cell in cells if isinstance(cell, list)]
     if any(isinstance(item, list | dict) for item in itertools.chain(*lists)) or dict in map(type, cells):
         raise InputError("The labels of a text must be a flat list of strings or numbers.")
-    is_table = len(set(map(len, lists))) == 1 and len(lists[0]) > 1
-    if is_table and all(label in (0, 1) for label in itertools.chain(*lists)):
-        raise InputError(NO_INDICATORS)
+    refuse_indicators(lists)
     split = iter(split_cells([cell for cell in cells if isinstance(cell, str)], known))
 
     def own_labels(cell: Any) -> list[Any] | None:

@@ -55,7 +55,7 @@ class Estimator(BaseEstimator):
     @property
     def notes_(self) -> tuple[str, ...]:
         """What fitting decided about the LLM and the policy, and what it found in the pool, in sentences."""
-        return self.model_.notes
+        return replace(self.model_, settings=self._settings_after_fit(self.model_.settings)).notes
 
     def select(self, X: Any) -> list[Selection]:
         """Each text's demonstrations with their reasons, and its prompt as plain text and as chat messages.

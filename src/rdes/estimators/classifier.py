@@ -173,7 +173,7 @@ class RDESClassifier(ClassifierMixin, Estimator):
         That is the share of texts that get a label, and so need no person. It is found on the texts `X` with their
         labels `y`, or without those on held-out rows of the pool. The model does not change.
         """
-        Settings.parse({"precision": precision})
+        Settings.parse({"precision": precision or 0})
         if X is None:
             return self.current_model().operating_point(precision)
         model = self.current_model(asking=True)

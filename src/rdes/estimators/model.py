@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,8 @@ from rdes.retrieval.vectors import Vectors
 from rdes.rl.training import Curve
 from rdes.selectors.base import SelectionContext, Selector, TaskIndex
 from rdes.settings import Settings
+
+log = logging.getLogger("rdes")
 
 TEXTS_AT_ONCE = 512
 
@@ -119,6 +122,7 @@ class Model:
         try:
             return self.operating_point(self.settings.precision).threshold
         except InputError:
+            log.warning(self.about_precision)
             return math.inf
 
     def operating_point(self, precision: float) -> OperatingPoint:

@@ -97,6 +97,11 @@ class Wanted:
 ANY_TEXTS = Wanted()
 
 
+def frame_columns(header: Sequence[str], remembered: Sequence[str]) -> list[str]:
+    """A model's columns of text in a caller's frame."""
+    return _choose(header, "The frame", "text", (), remembered, TEXT_NAMES, "Rename its columns, or pass only texts.")
+
+
 def _choose(
     header: Sequence[str],
     where: str,
@@ -104,9 +109,10 @@ def _choose(
     given: Sequence[str],
     remembered: Sequence[str],
     common: Collection[str],
+    advice: str = "",
 ) -> list[str]:
     """One common name may stand in for another. Nothing stands in for a model's column that has a name of its own."""
-    advice = f"Choose one with --{role}-column."
+    advice = advice or f"Choose one with --{role}-column."
     listing = f"Its columns are: {one_line(', '.join(header), 400)}"
 
     def column(name: str, alike: Collection[str]) -> str:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from rdes.duplicates import normalise, overlaps
 from rdes.errors import InputError
 from rdes.io.files import atomic
-from rdes.io.labelled import LabelledTexts, each_label, read_examples
+from rdes.io.labelled import LabelledTexts, each_label, read_examples, with_rows_merged
 from rdes.io.splits import first_per_label, held_out
 from rdes.io.tables import read_chunks
 from rdes.io.times import latest
@@ -49,7 +49,10 @@ def split_file(
             f"{source}: a test_share of {test_share} of its {len(examples)} rows leaves the {side} empty. "
             f"Add rows, or {change} test_share. {together} stay together."
         )
-    return {"pool": examples.where(~test, skipped=examples.skipped), "test": examples.where(test)}
+    splits = {"pool": examples.where(~test, skipped=examples.skipped), "test": examples.where(test)}
+    if time_column and task == "multilabel":  # only now, so that no later label reaches the pool
+        return {name: with_rows_merged(own) for name, own in splits.items()}
+    return splits
 
 
 def read_folder_of_splits(
@@ -58,7 +61,8 @@ def read_folder_of_splits(
     """A user's own `pool` and `test`, from the files train.* and test.*. `reading` is as for `read_examples`."""
 
     def file(stem: str) -> Path:
-        found = sorted(path.name for path in folder.iterdir() if path.name.casefold().startswith(f"{stem}."))
+        names = (path.name for path in folder.iterdir() if path.suffix != ".dvc")
+        found = sorted(name for name in names if name.casefold().startswith(f"{stem}."))
         if len(found) != 1:
             has = f"{len(found)} of them: {', '.join(found)}" if found else "none"
             raise InputError(

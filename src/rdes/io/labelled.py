@@ -79,9 +79,9 @@ def read_examples(
 
     Several text columns are joined in order. Where none is named, a model's `remembered` columns are read, or else
     those with common names. Labels are tidied, and spelt as the `known_labels` of a model. With the task "generate",
-    they are outputs and stay exactly as they are. With "multilabel", the rows of one text merge, and an empty cell says
-    that no label fits. With `verbatim`, a text loses only the whitespace around it, so that
-    a benchmark stays as it was published.
+    they are outputs and stay exactly as they are. With "multilabel", an empty cell says that no label fits, and the rows
+    of one text merge unless they have times. With `verbatim`, a text loses only the whitespace around it, so that a
+    benchmark stays as it was published.
     """
     text_columns = [text_column] if isinstance(text_column, str) else text_column or ()
     wanted = Wanted(Columns(text_columns, label_column), remembered, task)
@@ -100,14 +100,15 @@ def read_examples(
     if not texts:
         raise InputError(f"{source} has a header and no rows. Add a row for each text.")
     complete = [bool(text and (cell or task == "multilabel")) for text, cell in zip(texts, cells, strict=True)]
-    if not any(complete):
+    if not any(compress(cells, complete)):
         raise InputError(
             f"{source} has no row with both a text and a label ({columns}). "
             "Fill them in, or choose other columns with --text-column and --label-column."
         )
     examples = LabelledTexts(texts, cells, columns=columns, times=times).where(complete, skipped=complete.count(False))
     if task == "multilabel":
-        return _with_label_sets(examples, known_labels)
+        examples = _with_label_sets(examples, known_labels)
+        return examples if time_column else with_rows_merged(examples)
     return examples if task == "generate" else replace(examples, labels=_tidied(examples.labels, known_labels))
 
 
@@ -116,7 +117,12 @@ def _with_label_sets(examples: LabelledTexts, known_labels: Collection[str]) -> 
     label_lists = split_cells(examples.labels, set(known_labels))
     distinct = list({label for labels in label_lists for label in labels})
     spelling = dict(zip(distinct, _tidied(distinct, known_labels), strict=True))
-    merged = merge_rows(examples.texts, [map(spelling.__getitem__, labels) for labels in label_lists])
+    return replace(examples, labels=[as_output(map(spelling.__getitem__, labels)) for labels in label_lists])
+
+
+def with_rows_merged(examples: LabelledTexts) -> LabelledTexts:
+    """For sets of labels: each text once, with the labels of all its rows."""
+    merged = merge_rows(examples.texts, list(map(labels_in, examples.labels)))
     first_rows = examples.where((row in merged for row in range(len(examples))), skipped=examples.skipped)
     return replace(first_rows, labels=list(map(as_output, merged.values())))
 

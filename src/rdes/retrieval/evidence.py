@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
@@ -43,6 +44,11 @@ class Labelling:
     """(rows, labels): 1 where a row has a label"""
     names: Sequence[str]
     """Each label's name in words, with its description."""
+
+    @property
+    def by_row(self) -> list[frozenset[int]]:
+        columns = self.matrix.indices.tolist()
+        return [frozenset(columns[start:stop]) for start, stop in pairwise(self.matrix.indptr)]
 
 
 class WordEvidence:

@@ -7,18 +7,19 @@ LONGEST_PASSAGE = 250  # bytes
 
 _TAGS_OF_LINES = "blockquote|br|dd|details|div|dt|h[1-6]|hr|li|ol|p|pre|section|summary|table|td|th|title|tr|ul"
 _OTHER_TAGS = (
-    "!doctype|a|article|b|body|center|code|em|font|footer|head|header|html|i|img|link|main|meta|nav|o:p|small|span"
+    "a|article|b|body|center|code|em|font|footer|head|header|html|i|img|link|main|meta|nav|o:p|small|span"
     "|strong|sub|sup|tbody|thead|u"
 )
-_REST_OF_TAG = r"(?:\s[^<>]*)?/?>"
+_REST_OF_TAG = r"(?:\s(?=[^<>]*\w=[^\s=])[^<>]*|\s*)/?>"
+"""Some attribute must have a value, or `x<a and y>b` would hold a tag."""
 _MARKUP = [
-    (r"<!--(?:(?!<!--).)*?-->", " "),
+    (r"<!--(?:(?!<!--).)*?-->|<!doctype[^<>]*>", " "),
     (r"<(script|style)\b(?:(?!<\1).)*?</\1>", " "),
     (rf"</?(?:{_TAGS_OF_LINES}){_REST_OF_TAG}", "\n\n"),
     (rf"</?(?:{_OTHER_TAGS}){_REST_OF_TAG}", ""),
-    (r"!?\[([^\[\]\n]*)\]\([^\s()\[\]]*\)", r"\1"),  # a Markdown link or image keeps its words
+    (r"(?<![\w\]])!?\[([^\[\]\n]*)\]\([^\s()\[\]]*\)", r"\1"),  # a Markdown link or image keeps its words
     (r"https?://([^\s/]+)\S*", r"\1"),  # an address keeps its host
-    (r"[A-Za-z0-9+/=]{60,}", " "),  # base64
+    (r"(?<![\w+/=])(?=(?:[\w+]{0,39}/){0,8}[A-Z0-9+]{40})[A-Z0-9+/=]{60,}", " "),  # base64; a path has shorter parts
     (r"^[ \t>#]*(?:[-*] \[[ xX]\] )?|```\w*|\*\*|[-=_*~]{4,}", ""),  # quotes, headings, ticks, fences, bold and rules
 ]
 _RULES = [(re.compile(pattern, re.I | re.S | re.M), replacement) for pattern, replacement in _MARKUP]

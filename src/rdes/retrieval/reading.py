@@ -53,7 +53,7 @@ class Corpus:
     @classmethod
     def of(cls, texts: Sequence[str], analysers: Sequence[str], labelling: Labelling | None = None) -> "Corpus":
         """Its excerpts are chosen by words alone."""
-        boilerplate = Boilerplate.of(texts)
+        boilerplate = Boilerplate.of(texts, labelling.by_row if labelling else ())
         reader = Reader(boilerplate, Excerpts(texts, boilerplate, labelling, NO_ENCODER) if labelling else None)
         contents = reader.contents(texts)
         return cls(list(texts), reader, contents, *Lexicon.fit(contents, analysers))
