@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The tests need the Python of .python-version, since Ray has no build for a later one yet.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 

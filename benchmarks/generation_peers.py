@@ -96,4 +96,4 @@ def dspy_random_search(kind, meter):
 def with_one_opening(prompts, context):
     """The strategy for a peer whose demonstrations are the same for every input."""
     replies = context.meter.ask([with_shared_demonstrations(context.kind.request(prompt)) for prompt in prompts])
-    return list(map(context.kind.read, prompts, replies))
+    return list(map(context.kind.read, prompts, replies, strict=True))

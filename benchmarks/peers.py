@@ -116,7 +116,7 @@ def langchain(pool, encoder, mmr=False):
 
     def predict(texts):
         shown = [selector.select_examples({"text": text}) for text in texts]
-        replies = generate(list(map(prompt, texts, shown)))
+        replies = generate(list(map(prompt, texts, shown, strict=True)))
         return [label_in(reply, labels) or own[0]["label"] for reply, own in zip(replies, shown, strict=True)]
 
     return predict
@@ -146,7 +146,7 @@ def dspy_knn(pool, encoder, url):
         with dspy.context(lm=lm, adapter=dspy.JSONAdapter()):
             try:
                 reply = program.forward(text=text).label
-            except (ValueError, dspy.utils.exceptions.AdapterParseError):
+            except ValueError, dspy.utils.exceptions.AdapterParseError:
                 reply = ""
         return label_in(reply, labels) or optimiser.KNN(text=text)[0].label
 

@@ -7,7 +7,7 @@ from torch import nn
 from rdes.errors import LLMError
 from rdes.hardware import fast_float, has_fast_int8, has_onednn_operators
 from rdes.llm.backends.hf import pick_precision
-from rdes.llm.engine.int8 import Int8Linear, _Quantiser
+from rdes.llm.engine.int8 import Int8Linear, _FloatProduct, _OneDNNProduct, _Quantiser
 from rdes.retrieval.bert import _Linear
 
 CPU = torch.device("cpu")
@@ -40,6 +40,14 @@ def test_int8_products_are_the_same_with_a_future_torch(dtype, monkeypatch):
     install_a_future_torch(monkeypatch)
     assert torch.equal(Int8Linear(linear, _Quantiser(x.dtype))(x), private)
     assert torch.allclose(private, linear(x), atol=0.05)
+
+
+@pytest.mark.skipif(not has_onednn_operators(), reason="needs oneDNN and a tested torch")
+def test_the_int8_operator_is_exact_on_any_cpu_for_weights_that_cannot_overflow():
+    torch.manual_seed(0)
+    weight, scales = torch.randint(-63, 64, (96, 2560), dtype=torch.int8), torch.rand(96)
+    x = torch.randint(256, (1, 33, 2560), dtype=torch.uint8)
+    assert torch.equal(*(product(weight, scales)(x, torch.float32) for product in (_OneDNNProduct, _FloatProduct)))
 
 
 @pytest.mark.skipif(not has_onednn_operators(), reason="needs oneDNN and a tested torch")

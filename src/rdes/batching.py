@@ -1,12 +1,9 @@
 """Work in portions of a bounded size."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def batches(items: Sequence[T], size: Callable[[T], int], limit: int) -> Iterator[list[T]]:
+def batches[T](items: Sequence[T], size: Callable[[T], int], limit: int) -> Iterator[list[T]]:
     """Runs of consecutive items whose sizes add up to at most `limit`; a larger item goes alone."""
     batch: list[T] = []
     total = 0

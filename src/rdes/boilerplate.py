@@ -64,7 +64,7 @@ class Boilerplate:
     passages: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, texts: Sequence[str], labels: Sequence[Hashable] = ()) -> "Boilerplate":
+    def of(cls, texts: Sequence[str], labels: Sequence[Hashable] = ()) -> Boilerplate:
         """The long passages that over half of the distinct `texts` have, unless they tell the `labels` apart."""
         rows = _sampled_rows(texts)
         sample = [_both_ends(texts[row]) for row in rows]

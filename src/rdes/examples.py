@@ -68,16 +68,14 @@ class Pool:
     """Labels that the pool has even without an example."""
 
     @classmethod
-    def of(
-        cls, inputs: Sequence[str], outputs: Sequence[str], *, fold_case: bool, named: tuple[str, ...] = ()
-    ) -> "Pool":
+    def of(cls, inputs: Sequence[str], outputs: Sequence[str], *, fold_case: bool, named: tuple[str, ...] = ()) -> Pool:
         """Repeats of an input merge. Its commonest output wins, and a tie goes to the latest."""
         check_rows(len(inputs))
         rows = zip(inputs, outputs, strict=True)
         examples = (Example(example_id(text, fold_case), text, output) for text, output in rows)
         return cls((), fold_case, named)._holding(examples)
 
-    def _holding(self, examples: Iterable[Example]) -> "Pool":
+    def _holding(self, examples: Iterable[Example]) -> Pool:
         repeats: dict[str, list[Example]] = {}
         for example in examples:
             repeats.setdefault(example.id, []).append(example)
@@ -125,7 +123,7 @@ class Pool:
         """The row whose input this is, if there is one."""
         return self._row_of_id.get(example_id(text, self.fold_case))
 
-    def corrected(self, inputs: Sequence[str], outputs: Sequence[str]) -> tuple["Pool", int]:
+    def corrected(self, inputs: Sequence[str], outputs: Sequence[str]) -> tuple[Pool, int]:
         """The pool with these examples, and how many known inputs they gave another output. The latest wins."""
         added = {}
         for text, output in zip(inputs, outputs, strict=True):
@@ -141,7 +139,7 @@ class Pool:
                 replaced.add(example.id)
         return self._holding([*kept, *added.values()]), len(replaced)
 
-    def without(self, texts: Sequence[str]) -> tuple["Pool", int]:
+    def without(self, texts: Sequence[str]) -> tuple[Pool, int]:
         """The pool without these inputs, and how many examples went.
 
         Copies that differ only in case, spacing or sentence punctuation go too.

@@ -4,8 +4,8 @@ import torch
 
 from rdes.errors import InputError
 
-TESTED_TORCH = ("2.11", "2.12", "2.13", "2.14")
-"""To add a release, list it here and run `tests/test_hardware.py` with it on a CPU with AVX-512 VNNI."""
+TESTED_TORCH = ("2.11", "2.12", "2.13", "2.14", "2.16")
+"""To add a release, list it here and run `tests/test_hardware.py` with it, at best on a CPU with AVX-512 VNNI."""
 
 
 def pick_device(wanted: str = "auto") -> torch.device:
@@ -13,7 +13,7 @@ def pick_device(wanted: str = "auto") -> torch.device:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
         return torch.empty(0, device=wanted).device
-    except (RuntimeError, AssertionError, ImportError):
+    except RuntimeError, AssertionError, ImportError:
         raise InputError(f'This machine has no device "{wanted}". Set device to auto.') from None
 
 

@@ -2,15 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
 from rdes.errors import InputError
 from rdes.io.terminal import one_line
 from rdes.validation import Checked
-
-Kind = TypeVar("Kind", bound=Checked)
 
 
 class Section(Checked):
@@ -31,7 +29,7 @@ def value(*path: str) -> Any:
     return found
 
 
-def section(kind: type[Kind], *path: str) -> Kind:
+def section[Kind: Checked](kind: type[Kind], *path: str) -> Kind:
     values = value(*path)
     try:
         return kind.parse(values)

@@ -14,7 +14,9 @@ from rdes.llm.backends.vllm_engine import VLLM
 def engine(generate, chat):
     llm = VLLM(LLMSettings(spec="vllm:HuggingFaceTB/SmolLM2-135M-Instruct", chat_template=chat))
     llm._vllm = Fields(SamplingParams=dict, sampling_params=Fields(StructuredOutputsParams=dict))
-    llm._engine = Fields(generate=lambda prompts, sampling, use_tqdm: list(map(generate, prompts, sampling)))
+    llm._engine = Fields(
+        generate=lambda prompts, sampling, use_tqdm: list(map(generate, prompts, sampling, strict=True))
+    )
     return llm
 
 

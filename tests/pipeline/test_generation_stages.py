@@ -90,7 +90,7 @@ def test_the_results_give_the_users_metric_as_accuracy(done):
     assert set(results.task) == {"generate"} and set(results.metric) == {METRIC}
     metric = metric_for(METRIC)
     for run, accuracy in zip(load_runs(Path("data/runs/requests/fake/test")), results.accuracy, strict=False):
-        scores = list(map(metric, run.rows.prediction, run.rows.label))
+        scores = list(map(metric, run.rows.prediction, run.rows.label, strict=True))
         assert accuracy == pytest.approx(sum(scores) / 16, abs=1e-5)
         assert run.method != "no-llm" or any(0 < score < 1 for score in scores)
     assert results.llm_calls.tolist() == [16, 0, 16, 16, 16, 16, 16]

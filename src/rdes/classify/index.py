@@ -42,7 +42,7 @@ class LabelConfig(Checked):
     out_of_scope_share: float = DEFAULTS.out_of_scope_share
 
     @classmethod
-    def of(cls, settings: Settings) -> "LabelConfig":
+    def of(cls, settings: Settings) -> LabelConfig:
         """The paper's preset ranks labels by their closest example."""
         return cls(rank_by_prior=settings.preset == "default", **settings.model_dump(include=set(cls.model_fields)))
 
@@ -145,7 +145,7 @@ class LabelIndex:
                 parts.append(self.candidates(objects[found.rows], found, nearest, log_prior, own_rows))
         return LabelCandidates.concatenate(parts)
 
-    def ranked_by_similarity(self) -> "LabelIndex":
+    def ranked_by_similarity(self) -> LabelIndex:
         """The same index with no help from the prior in its candidate lists."""
         return replace(self, config=self.config.model_copy(update={"rank_by_prior": False}))
 

@@ -3,7 +3,6 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -37,7 +36,7 @@ MOST_TERM_WEIGHTS = 2**25
 ROWS_AT_ONCE = 50_000
 BARRED = 100.0  # nats
 
-Table: TypeAlias = np.ndarray | sp.csr_array
+type Table = np.ndarray | sp.csr_array
 
 
 def _label_blocks(terms: int, labels: int) -> list[np.ndarray]:
@@ -145,7 +144,7 @@ class PriorEnsemble:
     allowance: np.ndarray
 
     @classmethod
-    def fit(cls, examples: Vectors, y: np.ndarray, rows: np.ndarray, names: Vectors, seed: int) -> "PriorEnsemble":
+    def fit(cls, examples: Vectors, y: np.ndarray, rows: np.ndarray, names: Vectors, seed: int) -> PriorEnsemble:
         """Fit on these `rows` of the `examples`, whose labels are `y`.
 
         `names` has a row for each label. It counts as one more example, so a fold never lacks a label.

@@ -38,7 +38,7 @@ class Scope(Checked):
     bias: float
 
     @classmethod
-    def fit(cls, known: np.ndarray, unknown: np.ndarray, share: float) -> "Scope":
+    def fit(cls, known: np.ndarray, unknown: np.ndarray, share: float) -> Scope:
         """From the closeness of the same rows with their labels and without. `share` of the inputs will be unknown."""
         both = np.concatenate([known, unknown])
         features = np.column_stack([both - both.mean(), np.ones(len(both))])
@@ -48,7 +48,7 @@ class Scope(Checked):
         return cls(slope=slope, bias=bias - slope * both.mean() - logit(share))
 
     @classmethod
-    def guess(cls, unknown: np.ndarray) -> "Scope":
+    def guess(cls, unknown: np.ndarray) -> Scope:
         """With no rows to spare: a text is out of scope if it is no closer than the labels are to each other."""
         return cls(slope=SLOPE, bias=-SLOPE * np.median(unknown))
 

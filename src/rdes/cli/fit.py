@@ -82,7 +82,7 @@ def _read_template(path: Path, encoding: str | None) -> str:
     """Without a byte order mark, or the one line break that an editor ends a file with."""
     try:
         return path.read_text(encoding or "utf-8").removeprefix("\ufeff").removesuffix("\n")
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         raise InputError(f"Cannot read {path} as {encoding or 'UTF-8'}. Name its encoding with --encoding.") from None
 
 

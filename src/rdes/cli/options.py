@@ -28,7 +28,7 @@ def assignments(arguments: Namespace) -> dict[str, Any]:
             for parent in parents:
                 section = section.setdefault(parent, {})
             section[last] = yaml.safe_load(value)
-        except (ValueError, TypeError, AttributeError, yaml.YAMLError):
+        except ValueError, TypeError, AttributeError, yaml.YAMLError:
             raise InputError(f'"--set {one_line(assignment)}" must look like --set llm.concurrency=4.') from None
     if not isinstance(values.setdefault("llm", {}), dict):
         raise InputError("Name the LLM with --llm.")

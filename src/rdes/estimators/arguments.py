@@ -138,7 +138,7 @@ def as_outputs(outputs: Any, count: int) -> list[str | None]:
     for row, cell in enumerate(cells):
         try:
             texts.append("" if cell is None else cell if isinstance(cell, str) else _as_json(cell))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"Output {row} is neither a string nor anything that JSON can hold.") from None
     check_lengths(texts, "Output", 0)
     return [tidy_output(text.encode(errors="replace").decode()) or None for text in texts]

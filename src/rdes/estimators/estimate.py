@@ -42,7 +42,7 @@ class _Rehearsal:
 def estimate_training(pool: Pool, settings: Settings, context_length: int) -> Usage:
     """The whole budget, which the default classifier seldom needs, for prompts with random demonstrations."""
     kind, meter = kind_of(pool, settings, context_length), Meter(_Rehearsal(pool, settings, context_length))
-    draws = np.random.default_rng(0).integers(len(pool), size=(SAMPLE, settings.k + 1))
+    draws = np.random.default_rng(0).integers(len(pool), size=(SAMPLE, settings.k + 1)).tolist()
     meter.ask([kind.request(kind.prompt(pool.inputs[row], shown)) for row, *shown in draws])
     return meter.usage * (settings.training.budget / SAMPLE)
 

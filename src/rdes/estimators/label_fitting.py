@@ -51,7 +51,7 @@ def _unsure(held_out: HeldOut, seed: int) -> HeldOut:
 def _consult(context: SelectionContext, rows: HeldOut, places: np.ndarray) -> list[Evidence | None]:
     """The LLM's view of each input, with the gate off; None where it had no choice or gave no label."""
     inputs = rows.inputs
-    prompts = list(map(context.kind.prompt, inputs.texts, inputs.demonstrations(places)))
+    prompts = list(map(context.kind.prompt, inputs.texts, inputs.demonstrations(places), strict=True))
     readings = ask_where([len(prompt.labels) > 1 for prompt in prompts], prompts, context.ask)
     return [
         Evidence(log_prior, list(prompt.labels), reading.probabilities, int(label))

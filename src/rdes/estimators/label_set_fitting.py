@@ -23,7 +23,7 @@ def fit_shifted(selector: Selector, context: SelectionContext, held_out: HeldOut
         return Fitted(selector, (f"{cause} the LLM was not tried. {NOT_ASKED}",)), Shifted()
     sureness = np.abs(held_out.inputs.log_odds - logit(index.cutoff)).min(1)
     rows = held_out[np.argsort(sureness, kind="stable")[: min(budget, ENOUGH_CALLS)]]
-    prompts = list(map(context.kind.prompt, rows.inputs.texts, selector.select(rows.inputs, context)))
+    prompts = list(map(context.kind.prompt, rows.inputs.texts, selector.select(rows.inputs, context), strict=True))
     truths, replies = index.matrix[rows.truth].toarray(), []
     for prompt, reading, log_odds, truth in zip(
         prompts, context.ask(prompts), rows.inputs.log_odds, truths, strict=True

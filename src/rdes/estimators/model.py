@@ -168,7 +168,7 @@ class Model:
         return index.look_up(texts, vectors)
 
     def prompts(self, inputs: Candidates, meter: Meter) -> list[Prompt]:
-        return list(map(self.kind.prompt, inputs.texts, self.selector.select(inputs, self.context(meter))))
+        return list(map(self.kind.prompt, inputs.texts, self.selector.select(inputs, self.context(meter)), strict=True))
 
     def answer(self, texts: Sequence[str], meter: Meter, vectors: Vectors | None = None) -> list[Answer]:
         """For at most `TEXTS_AT_ONCE` texts. `vectors` are `index.index.vectors_of(texts)`, if those are at hand."""

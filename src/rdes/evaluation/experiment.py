@@ -4,15 +4,13 @@ from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from rdes.estimators.model import TrainingRecord
 from rdes.evaluation.run import Run
 from rdes.evaluation.scores import summarise
 from rdes.llm import LLMSettings
 from rdes.paper.methods import METHODS
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 class Conditions(NamedTuple):
@@ -29,7 +27,7 @@ class Conditions(NamedTuple):
     """The LLM of training, if it was another."""
 
     @property
-    def usual(self) -> "Conditions":
+    def usual(self) -> Conditions:
         return self._replace(diversity=True, trained_with=None)
 
 
@@ -74,7 +72,9 @@ class Experiment:
         return training.usage.llm_calls if training else 0
 
 
-def grouped(experiments: Iterable[Experiment], key: Callable[[Experiment], Key]) -> dict[Key, list[Experiment]]:
+def grouped[Key: Hashable](
+    experiments: Iterable[Experiment], key: Callable[[Experiment], Key]
+) -> dict[Key, list[Experiment]]:
     groups: dict[Key, list[Experiment]] = {}
     for experiment in experiments:
         groups.setdefault(key(experiment), []).append(experiment)

@@ -35,7 +35,7 @@ class Parts:
     """The words, in lower case, that each output copies from its input."""
 
     @classmethod
-    def of(cls, inputs: Sequence[str], outputs: Sequence[str]) -> "Parts":
+    def of(cls, inputs: Sequence[str], outputs: Sequence[str]) -> Parts:
         copied = _copied_words(inputs, outputs)
         columns: dict[str | tuple[str, str], int] = {}
         pattern_ids: dict[tuple[str, ...], int] = {}

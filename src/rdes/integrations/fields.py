@@ -19,7 +19,7 @@ class Fields:
     as_object: bool
 
     @classmethod
-    def named(cls, names: str | Iterable[str]) -> "Fields":
+    def named(cls, names: str | Iterable[str]) -> Fields:
         names = (names,) if isinstance(names, str) else tuple(names)
         if not names:
             raise InputError("Name at least one input field and one output field.")
@@ -56,7 +56,7 @@ class Fields:
 def _jsonable(name: str, value: Any) -> Any:
     try:
         return to_jsonable_python(value, fallback=lambda other: other.tolist())  # NumPy's values
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise InputError(
             f'"{name}" holds a value of the type {type(value).__name__}, which JSON cannot hold. Give it as text.'
         ) from None

@@ -7,7 +7,7 @@ def _git(*arguments: str) -> str | None:
     """None without git, a repository or a first commit."""
     try:
         return subprocess.run(["git", *arguments], capture_output=True, text=True, check=True).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return None
 
 

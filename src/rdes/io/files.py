@@ -14,13 +14,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from rdes.errors import InputError, RDESError
-
-T = TypeVar("T")
 
 PARTIAL = ".partial"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -102,7 +100,7 @@ def _recover(target: Path) -> None:
                     _clear(scratch, target)
 
 
-def read_folder(folder: Path, read: Callable[[Path], T]) -> T:
+def read_folder[T](folder: Path, read: Callable[[Path], T]) -> T:
     """Read one version of a folder that `atomic` writes, even while that replaces it."""
 
     def version() -> tuple[int, int] | None:

@@ -44,11 +44,11 @@ class LabelledTexts:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def spelt_as(self, labels: Collection[str]) -> "LabelledTexts":
+    def spelt_as(self, labels: Collection[str]) -> LabelledTexts:
         """With a model's own spellings, such as 2.0 for 2, wherever only one of its labels can be meant."""
         return replace(self, labels=_spelt_as(self.labels, labels))
 
-    def where(self, keep: Iterable[bool], *, skipped: int = 0) -> "LabelledTexts":
+    def where(self, keep: Iterable[bool], *, skipped: int = 0) -> LabelledTexts:
         """The rows that `keep` marks."""
         keep = list(keep)
         texts, labels = list(compress(self.texts, keep)), list(compress(self.labels, keep))
@@ -79,9 +79,9 @@ def read_examples(
 
     Several text columns are joined in order. Where none is named, a model's `remembered` columns are read, or else
     those with common names. Labels are tidied, and spelt as the `known_labels` of a model. With the task "generate",
-    they are outputs and stay exactly as they are. With "multilabel", an empty cell says that no label fits, and the rows
-    of one text merge unless they have times. With `verbatim`, a text loses only the whitespace around it, so that a
-    benchmark stays as it was published.
+    they are outputs and stay exactly as they are. With "multilabel", an empty cell says that no label fits, and the
+    rows of one text merge unless they have times. With `verbatim`, a text loses only the whitespace around it, so that
+    a benchmark stays as it was published.
     """
     text_columns = [text_column] if isinstance(text_column, str) else text_column or ()
     wanted = Wanted(Columns(text_columns, label_column), remembered, task)

@@ -120,7 +120,7 @@ def _arrow_array(series: pd.Series) -> pa.Array:
         array = pa.array(series, from_pandas=True)
         if "struct<>" not in str(array.type):  # Parquet cannot hold an object that has no keys
             return array
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         pass
     return _as_strings(series.tolist())
 

@@ -21,7 +21,7 @@ def _day_first(cells: pd.Series, where: str) -> list[bool]:
     first, second, year = (field for _, field in cells.str.extract(_YEAR_LAST).dropna().astype(int).items())
     if first.empty:
         return [False]
-    if year.max() <= 31 and 12 < first.min() and first.nunique() < year.nunique():
+    if year.max() <= 31 and first.min() > 12 and first.nunique() < year.nunique():
         raise InputError(f"{where} has dates that could have the year first. {ISO}")
     if not (orders := [day_first for day_first, month in ((False, first), (True, second)) if month.max() <= 12]):
         raise InputError(f"{where} has some dates with the day first, and some with the month first. {ISO}")

@@ -43,7 +43,7 @@ def canonical_json(text: str) -> str | None:
     try:
         value = json.loads(text, parse_int=_number, parse_float=_number, parse_constant=_refuse_constant)
         return repr(_comparable(value))
-    except (ValueError, ArithmeticError, RecursionError):
+    except ValueError, ArithmeticError, RecursionError:
         return None
 
 

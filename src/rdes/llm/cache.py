@@ -87,7 +87,7 @@ def _stored(database: sqlite3.Connection, key: bytes, request: Request, identity
         (text,) = database.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
         row = json.loads(text)
         reply = _REPLY.validate_python(row)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     scores = 1 if isinstance(request, LikelihoodRequest) else len(request.choices)
     if reply.logprobs is not None and len(reply.logprobs) != scores:

@@ -19,13 +19,13 @@ class Usage:
     def __str__(self) -> str:
         return f"{self.llm_calls:,} LLM calls and {self.prompt_tokens + self.completion_tokens:,} tokens"
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(add, astuple(self), astuple(other)))
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*map(add, astuple(self), astuple(other), strict=True))
 
-    def __sub__(self, other: "Usage") -> "Usage":
+    def __sub__(self, other: Usage) -> Usage:
         return self + other * -1
 
-    def __mul__(self, factor: float) -> "Usage":
+    def __mul__(self, factor: float) -> Usage:
         return Usage(*(round(count * factor) for count in astuple(self)))
 
     def cost(self, llm: LLMSettings) -> float | None:

@@ -5,6 +5,7 @@ Each was paid for, so one is asked again only if it shows the marks of a fault a
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 from rdes.llm.base import ChoiceRequest, Reply, Request
 from rdes.llm.label_parsing import parse_label
@@ -41,4 +42,4 @@ def _may_have_missed_the_end_of_turn(reply: Reply, request: ChoiceRequest, ident
     if (identity["backend"], identity.get("prompt")) != ("vllm", "chat"):
         return False
     ordered = sorted(request.choices)
-    return reply.text in TURN_ENDS or any(map(str.startswith, ordered[1:], ordered))
+    return reply.text in TURN_ENDS or any(later.startswith(earlier) for earlier, later in pairwise(ordered))

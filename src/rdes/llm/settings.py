@@ -81,7 +81,7 @@ class LLMSettings(Checked):
         """The host that gets the texts, with its port if one is given; None for a local model."""
         return urlsplit(self.url).netloc if self.remote else None
 
-    def pinned(self, fitted: "LLMSettings | None" = None) -> Self:
+    def pinned(self, fitted: LLMSettings | None = None) -> Self:
         """These settings with a server's address written out, so that no later environment can send texts elsewhere.
 
         `fitted` holds the settings that a model was fitted with. Its address stays unless the user names another: in

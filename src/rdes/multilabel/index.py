@@ -131,7 +131,7 @@ class LabelSetIndex:
                 sign = 2 * self.matrix[[row]].toarray()[0] - 1
                 log_odds[place], known[place] = sign * np.maximum(sign * log_odds[place], KNOWN), True
         chances, likely = expit(log_odds), np.argsort(-log_odds, axis=1, kind="stable")[:, :LIKELY_LABELS]
-        rows = np.array(list(map(self._candidate_rows, found.similarity, likely)))
+        rows = np.array(list(map(self._candidate_rows, found.similarity, likely, strict=True)))
 
         # One entry for each label of each candidate
         entries, present = self.matrix[rows.ravel()].tocoo(), rows != NONE

@@ -61,9 +61,7 @@ class LabelScorers:
     frequency: np.ndarray
 
     @classmethod
-    def fit(
-        cls, examples: Vectors, labels: sp.csr_array, rows: np.ndarray, names: Vectors, seed: int
-    ) -> "LabelScorers":
+    def fit(cls, examples: Vectors, labels: sp.csr_array, rows: np.ndarray, names: Vectors, seed: int) -> LabelScorers:
         """Fit on these `rows` of the `examples`. `labels` is (examples, labels), and `names` has a row a label."""
         rows, by_label = np.random.default_rng(seed).permutation(rows), labels.T.tocsr()
         terms, count = examples.sparse.shape[1], len(names)

@@ -44,7 +44,7 @@ class PinnedSplit(PinnedFile):
     """The range of rows to keep, once the rows are shuffled by the hashes of their texts."""
     label: str | None = None
     """The label of every row, where the file has only texts."""
-    then: list["PinnedSplit"] = []
+    then: list[PinnedSplit] = []
     """Further files, whose rows follow."""
 
 

@@ -28,7 +28,7 @@ class Database:
             try:
                 cursor = connection.execute(query)
                 return set(cursor) if cursor.description else None
-            except (sqlite3.Error, ValueError):
+            except sqlite3.Error, ValueError:
                 return None
 
     def same_rows(self, predicted: str, true: str) -> float:

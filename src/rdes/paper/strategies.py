@@ -48,7 +48,7 @@ def _answer_after_each(
     if all_scores:
         requests = [replace(asked, exact=True) if isinstance(asked, ChoiceRequest) else asked for asked in requests]
     replies = yield requests
-    readings = list(map(kind.read, prompts, replies))
+    readings = list(map(kind.read, prompts, replies, strict=True))
     account = "\n\n".join(f"{note}\n{reply.text}".strip() for note, reply in zip(notes, replies, strict=True))
     if distributions := [reading.probabilities for reading in readings if reading.probabilities is not None]:
         probabilities = merge(distributions)

@@ -63,7 +63,7 @@ class Templates:
     """Has {input}, then {output}."""
 
     @classmethod
-    def of(cls, template: str | None, example_template: str | None) -> "Templates":
+    def of(cls, template: str | None, example_template: str | None) -> Templates:
         """Where only one of the two is given, the other follows it."""
         if example_template is None:
             _, _, ending = (template or "").rpartition("{demonstrations}")

@@ -37,9 +37,9 @@ class Layout(Protocol):
     def example(self, shot: Shot) -> str:
         """One demonstration, with what separates it from the next."""
 
-    def plain(self, prompt: "Prompt") -> PlainText: ...
+    def plain(self, prompt: Prompt) -> PlainText: ...
 
-    def chat(self, prompt: "Prompt") -> tuple[Message, ...]: ...
+    def chat(self, prompt: Prompt) -> tuple[Message, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Prompt:
     cut: bool = False
     """The input or a demonstration was shortened."""
 
-    def with_notes(self, *lines: str) -> "Prompt":
+    def with_notes(self, *lines: str) -> Prompt:
         return replace(self, notes=(*self.notes, *lines))
 
     def plain(self) -> PlainText:

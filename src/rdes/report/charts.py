@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from functools import wraps
 from itertools import cycle
-from typing import Any, ParamSpec
+from typing import Any
 
 import pandas as pd
 from matplotlib import style
@@ -37,10 +37,8 @@ STYLE: dict[str, Any] = {
     "legend.frameon": False,
 }
 
-P = ParamSpec("P")
 
-
-def as_svg(draw: Callable[P, Figure]) -> Callable[P, str]:
+def as_svg[**P](draw: Callable[P, Figure]) -> Callable[P, str]:
     @wraps(draw)
     def drawn(*args: P.args, **kwargs: P.kwargs) -> str:
         file = io.StringIO()

@@ -59,7 +59,7 @@ class Fold:
     """Blocks that open on a click."""
 
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
     aside: Sequence[str] = ()
 
 

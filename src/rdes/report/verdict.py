@@ -54,7 +54,7 @@ class Evaluation:
         skipped: dict[str, Usage] | None = None,
         true: Sequence[str] = (),
         precision: float | None = None,
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """From the runs of a model and of its controls. `true` has the labels as their file gave them."""
         own, known = next(iter(runs.values())), set(model.index.labels)
         labels_of = labels_in if own.task == "multilabel" else lambda label: [label]

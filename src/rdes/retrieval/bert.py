@@ -107,7 +107,7 @@ class PackedEncoder:
         places = torch.tensor([place for text in texts for place in range(len(text))], device=self.device)
         x = self._norm(self.words[words] + self.positions[places], self.first_norm)
         for project, merge, attention_norm, up, down, last_norm in self.layers:
-            attended = torch.cat([*map(self._attend, project(x).split(sizes), runs)])
+            attended = torch.cat([*map(self._attend, project(x).split(sizes), runs, strict=True)])
             x = self._norm(merge(attended).add_(x), attention_norm)
             x = self._norm(down(functional.gelu(up(x))).add_(x), last_norm)
         sums = [run.view(-1, n, x.shape[1]).sum(1) for run, n in zip(x.float().split(sizes), runs, strict=True)]

@@ -90,7 +90,7 @@ class HeldOut:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "HeldOut":
+    def __getitem__(self, rows: np.ndarray | slice) -> HeldOut:
         return HeldOut(self.inputs[rows], self.truth[rows])
 
 

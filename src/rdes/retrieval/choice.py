@@ -144,7 +144,7 @@ def choose_encoder(
         return Choice(by_scout[likeliest.scout], Encoder.published(likeliest.encoder))
 
     rows = np.sort(np.random.default_rng(seed).permutation(len(outputs))[:SAMPLE])
-    groups = near_duplicate_groups([corpus.texts[row] for row in rows], [outputs[row] for row in rows])
+    groups = near_duplicate_groups([corpus.texts[row] for row in rows], [outputs[row] for row in rows.tolist()])
     rows = rows[np.unique(groups, return_index=True)[1]]
     contents, true = [corpus.contents[row] for row in rows], targets(rows).toarray()
     names = {reading: _in_words(reading, corpus) for reading in readings}

@@ -115,7 +115,7 @@ class Encoder:
     prefix: str = ""
 
     @classmethod
-    def published(cls, name: str | None) -> "Encoder":
+    def published(cls, name: str | None) -> Encoder:
         """The encoder of that name, tied to one revision."""
         if name is None:
             return cls(None)

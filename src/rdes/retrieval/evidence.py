@@ -102,7 +102,7 @@ class Anchors:
     """(dimensions,): the mean of the long examples' passages; zeros if there are none"""
 
     @classmethod
-    def of(cls, encoder: Encoder, examples: Sequence[Sequence[str]], labelling: Labelling) -> "Anchors":
+    def of(cls, encoder: Encoder, examples: Sequence[Sequence[str]], labelling: Labelling) -> Anchors:
         """Each example is given as passages. The best for its own labels stand for it.
 
         At first only the labels' names can tell which those are. Each round then adds what the other examples chose.

@@ -38,7 +38,7 @@ class IndexConfig(Checked):
     encoder: str | None
 
     @classmethod
-    def of(cls, settings: Settings) -> "IndexConfig":
+    def of(cls, settings: Settings) -> IndexConfig:
         """The paper's preset matches by words alone."""
         if settings.preset == "paper":
             return cls(analysers=("word",), encoder=None)
@@ -70,7 +70,7 @@ class Index:
     """Why this encoder was chosen, if others were tried."""
 
     @classmethod
-    def of(cls, choice: Choice, observer: Observer = SILENT) -> "Index":
+    def of(cls, choice: Choice, observer: Observer = SILENT) -> Index:
         """Only the texts that the choice has no embedding for are encoded."""
         corpus, encoder, dense = choice.corpus, choice.encoder, choice.embedded
         excerpts = corpus.excerpts(range(len(corpus.texts)), observer)
@@ -89,7 +89,7 @@ class Index:
         corpus = Corpus.of(texts, self.config.analysers, labelling if self.reader.excerpts else None)
         return corpus.scouted_by(self.reader.scout)
 
-    def with_corpus(self, corpus: Corpus) -> "Index":
+    def with_corpus(self, corpus: Corpus) -> Index:
         """An index of other examples. Only the new ones are encoded, and no term of a removed one stays."""
         embedded = dict(zip(self.reader.contents(self.texts), self.vectors.dense, strict=True))
         return Index.of(Choice(corpus, self.encoder, embedded, self.note))

@@ -51,14 +51,14 @@ class Corpus:
     _excerpt_of_row: dict[int, str] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, texts: Sequence[str], analysers: Sequence[str], labelling: Labelling | None = None) -> "Corpus":
+    def of(cls, texts: Sequence[str], analysers: Sequence[str], labelling: Labelling | None = None) -> Corpus:
         """Its excerpts are chosen by words alone."""
         boilerplate = Boilerplate.of(texts, labelling.by_row if labelling else ())
         reader = Reader(boilerplate, Excerpts(texts, boilerplate, labelling, NO_ENCODER) if labelling else None)
         contents = reader.contents(texts)
         return cls(list(texts), reader, contents, *Lexicon.fit(contents, analysers))
 
-    def scouted_by(self, scout: Encoder) -> "Corpus":
+    def scouted_by(self, scout: Encoder) -> Corpus:
         if self.reader.excerpts is None or scout == self.reader.scout:
             return self
         return replace(self, reader=replace(self.reader, excerpts=replace(self.reader.excerpts, scout=scout)))

@@ -60,7 +60,7 @@ def load_pool(folder: Path) -> Pool:
     table = pq.read_table(folder / "pool.parquet")
     if "text" in table.column_names:
         return _pool_of_formats_1_and_2(table.to_pydict(), read_json(folder / "index.json")["labels"])
-    examples = map(Example, *(table[name].to_pylist() for name in _COLUMNS))
+    examples = map(Example, *(table[name].to_pylist() for name in _COLUMNS), strict=True)
     metadata = table.schema.metadata
     return Pool(tuple(examples), metadata[b"fold_case"] == b"True", tuple(json.loads(metadata.get(b"named", "[]"))))
 

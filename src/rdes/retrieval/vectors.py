@@ -65,7 +65,7 @@ class Lexicon:
         }
 
     @classmethod
-    def fit(cls, texts: Sequence[str], analysers: Sequence[str]) -> tuple["Lexicon", sp.csr_array]:
+    def fit(cls, texts: Sequence[str], analysers: Sequence[str]) -> tuple[Lexicon, sp.csr_array]:
         """The lexicon of `texts`, and their rows."""
         longest = max(SHORTEST_CUT, _longest_within(texts, VOCABULARY_CHARACTERS))
         step = math.ceil(sum(min(len(text), longest) for text in texts) / VOCABULARY_CHARACTERS)
@@ -137,7 +137,7 @@ class Vectors:
     def __len__(self) -> int:
         return len(self.dense)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Vectors":
+    def __getitem__(self, rows: np.ndarray | slice) -> Vectors:
         return Vectors(self.sparse[rows], self.dense[rows])
 
     @cached_property
@@ -151,7 +151,7 @@ class Vectors:
         postings.eliminate_zeros()
         return np.flatnonzero(common), weights, postings
 
-    def similarity_to(self, queries: "Vectors") -> np.ndarray:
+    def similarity_to(self, queries: Vectors) -> np.ndarray:
         """Cosines, shape (queries, self)."""
         (common, weights, postings), terms = self._by_term, queries.sparse
         lexical = np.empty((len(queries), len(self)), np.float32)
@@ -171,7 +171,7 @@ class Vectors:
         np.add.at(counts, self.sparse.indices, np.int32(1))  # unlike `bincount`, it makes no copy
         return counts > np.bincount(self.sparse[rows].indices, minlength=len(counts))
 
-    def lexical_part(self, similarity: np.ndarray, queries: "Vectors", rows: np.ndarray) -> np.ndarray:
+    def lexical_part(self, similarity: np.ndarray, queries: Vectors, rows: np.ndarray) -> np.ndarray:
         """The TF-IDF cosine of each query with its one of `rows`, from their whole `similarity`."""
         if not self.dense.shape[1]:
             return similarity

@@ -29,14 +29,14 @@ class State:
     k: int
 
     @classmethod
-    def start(cls, inputs: Candidates, k: int) -> "State":
+    def start(cls, inputs: Candidates, k: int) -> State:
         return cls(inputs, np.zeros((len(inputs), 0), int), np.full(len(inputs), NONE), k)
 
     @classmethod
-    def end(cls, inputs: Candidates, chosen: np.ndarray, k: int) -> "State":
+    def end(cls, inputs: Candidates, chosen: np.ndarray, k: int) -> State:
         return replace(cls.start(inputs, k), chosen=chosen)
 
-    def after(self, actions: np.ndarray) -> "State":
+    def after(self, actions: np.ndarray) -> State:
         return replace(self, chosen=np.column_stack([self.chosen, actions]))
 
     @property

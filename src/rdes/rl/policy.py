@@ -41,11 +41,11 @@ class Policy:
     candidate_names: tuple[str, ...]
 
     @classmethod
-    def of(cls, agent: Agent, features: Features) -> "Policy":
+    def of(cls, agent: Agent, features: Features) -> Policy:
         return cls(agent.weights(), features.state_names, features.candidate_names)
 
     @classmethod
-    def linear(cls, choosing: NamedWeights, stopping: NamedWeights) -> "Policy":
+    def linear(cls, choosing: NamedWeights, stopping: NamedWeights) -> Policy:
         """A policy over `PartFeatures`, from the logit that a unit of each feature adds; 0 if it is not named."""
         state_names, candidate_names = PartFeatures.state_names, PartFeatures.candidate_names
         weights = {

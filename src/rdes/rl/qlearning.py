@@ -47,7 +47,7 @@ class Situation(NamedTuple):
     """(n, places): the similarity of the nearest allowed candidate, less each one's; infinite where not allowed"""
 
     @classmethod
-    def of(cls, observation: Observation) -> "Situation":
+    def of(cls, observation: Observation) -> Situation:
         state = observation.state
         coarse_cells = (state.inputs.group_rank * state.k + state.step) * 2 + (state.times_shown == 0)
         similarity = np.where(observation.allowed, state.inputs.similarity.astype(float), -np.inf)

@@ -63,7 +63,7 @@ class RewardModel:
     """(`DRAWS`, candidate labels). Every prompt meets the same draws, so that they cancel in a comparison."""
 
     @classmethod
-    def fit(cls, state: State, evidence: Sequence[Evidence | None]) -> "RewardModel":
+    def fit(cls, state: State, evidence: Sequence[Evidence | None]) -> RewardModel:
         """`evidence` holds the LLM's replies to the prompts of `state`."""
         shown, log_prior, manner = _view(state)
         labels, features, targets = state.inputs.by_group(state.inputs.groups), [], []

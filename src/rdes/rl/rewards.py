@@ -42,12 +42,12 @@ class OutputReward:
         return (self._quality(state, truth) if state.done else 0) - price
 
     def _quality(self, state: State, truth: np.ndarray) -> np.ndarray:
-        prompts = list(map(self.kind.prompt, state.inputs.texts, self.features.demonstrations(state)))
+        prompts = list(map(self.kind.prompt, state.inputs.texts, self.features.demonstrations(state), strict=True))
         outputs = [self.kind.pool.labels[place] for place in truth]
-        replies = self.meter.ask(list(map(self.kind.likelihood_request, prompts, outputs)))
+        replies = self.meter.ask(list(map(self.kind.likelihood_request, prompts, outputs, strict=True)))
         if self.temperature is None and (losses := [-reply.logprobs[0] for reply in replies if reply.logprobs]):
             self.temperature = max(LEAST_TEMPERATURE, float(np.median(losses)))
-        return np.array(list(map(self._earned, prompts, replies, outputs)))
+        return np.array(list(map(self._earned, prompts, replies, outputs, strict=True)))
 
     def _earned(self, prompt: Prompt, reply: Reply, true: str) -> float:
         """NaN for a request that failed, which says nothing about its demonstrations."""

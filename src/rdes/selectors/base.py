@@ -32,7 +32,7 @@ class SelectionContext:
 
 @dataclass(frozen=True)
 class Fitted:
-    selector: "Selector"
+    selector: Selector
     notes: tuple[str, ...] = ()
     """What fitting decided, in sentences."""
     curve: Curve = field(default_factory=list)

@@ -90,7 +90,9 @@ class LearnedAsInPaper(Learned):
         as_label = index.answer_in if isinstance(index, AnswerIndex) else str
 
         def label_by_llm(texts: list[str], demonstrations: list[list[int]]) -> np.ndarray:
-            outputs = (read.output for read in context.ask(list(map(context.kind.prompt, texts, demonstrations))))
+            outputs = (
+                read.output for read in context.ask(list(map(context.kind.prompt, texts, demonstrations, strict=True)))
+            )
             return np.array([NONE if output is None else places.get(as_label(output), NONE) for output in outputs])
 
         return PaperFeatures(index.index, len(places), label_by_llm)

@@ -38,7 +38,7 @@ def _path(logprobs: dict[str, Any]) -> list[Token]:
 def _in_schema(answer: str) -> str | None:
     try:
         label = json.loads(re.sub(r"^```(?:json)?|```$", "", answer))["label"]
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         return None
     return label if isinstance(label, str) else None
 
@@ -85,7 +85,7 @@ class Completion:
                 reasoned_apart=bool(hidden or silent or message.get("reasoning_content") or message.get("reasoning")),
                 hidden_tokens=hidden,
             )
-        except (ValueError, TypeError, LookupError, AttributeError):
+        except ValueError, TypeError, LookupError, AttributeError:
             return None
 
     @property

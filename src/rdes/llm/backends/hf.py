@@ -77,9 +77,8 @@ class TransformersLLM:
         if self.precision == "int8":
             if not has_fast_int8(self.device):
                 log.warning(
-                    "int8 is slow here: it is fast with AVX-512 VNNI and torch %s to %s. Set precision to auto.",
-                    TESTED_TORCH[0],
-                    TESTED_TORCH[-1],
+                    "int8 is slow here: it is fast with AVX-512 VNNI and one of torch %s. Set precision to auto.",
+                    ", ".join(TESTED_TORCH),
                 )
             to_int8(model)
         return model.to(self.device).eval()

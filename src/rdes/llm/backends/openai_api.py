@@ -91,7 +91,7 @@ class OpenAILLM:
         scorer = SCORERS[self._kind](self._server)
         try:
             scorer.score(PROBE, self._dialect)
-        except (Refused, NoLikelihood):
+        except Refused, NoLikelihood:
             return None
         except Unavailable as failure:
             if str(failure) != "HTTP 500":  # which is how these servers refuse some things that they lack
@@ -202,7 +202,7 @@ class OpenAILLM:
                 reason = str(failure)
             try:
                 self._complete(_harmless(request), self._dialect)
-            except (Unavailable, Refused):
+            except Unavailable, Refused:
                 raise self._server.outage(reason) from None
         self._broken_rows += 1
         if self._broken_rows >= ROWS_TO_OUTAGE or reason == "HTTP 429":

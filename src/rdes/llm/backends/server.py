@@ -68,7 +68,7 @@ class Server:
                 if error.status_code not in (429, 502, 503, 504):
                     return []
                 reason = f"HTTP {error.status_code}"
-            except (ValueError, TypeError, KeyError):
+            except ValueError, TypeError, KeyError:
                 return []
         raise self.outage(reason)
 

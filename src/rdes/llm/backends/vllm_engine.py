@@ -127,7 +127,7 @@ class VLLM:
             logprobs = [max(result.prompt_logprobs[place][token].logprob, LOWEST) for place, token in places]
             return Reply("", (sum(logprobs, 0.0),), len(job.prompt), len(job.output))
         written = result.outputs[0]
-        path = list(map(self._token, written.token_ids, written.logprobs or ()))
+        path = list(map(self._token, written.token_ids, written.logprobs or (), strict=False))
         cut = written.finish_reason == "length"
         return Completion(written.text, path, len(job.prompt), len(written.token_ids), cut).reply(job.request)
 
