@@ -24,7 +24,6 @@ PARTS = {
     "classify": speed.classify,
     "engines": engines.engines,
     "rows": scale.rows,
-    "lengths": scale.lengths,
     "pipeline": speed.pipeline,
 }
 

@@ -1,4 +1,4 @@
-"""Large pools and long texts. No benchmark has either, so they are spliced from real rows, and only timed."""
+"""Large pools. No benchmark has one, so they are spliced from real rows, and only timed."""
 
 import resource
 import statistics
@@ -8,9 +8,7 @@ from multiprocessing import get_context
 import numpy as np
 
 from benchmarks.common import pool, reply_cache, row, table, timed
-from benchmarks.engines import requests_for
 from rdes import RDESClassifier
-from rdes.llm import complete
 
 FEW_CALLS = 60
 """A budget that loads the LLM. Its calls do not grow with the pool."""
@@ -55,30 +53,3 @@ def rows(options):
     table("Large pools", "Rows", "Distinct", "`fit`", "Peak memory", "One selection")
     for count in (20_000, 200_000):
         row(f"{count:,}", *alone(_large_pool, options.datasets[0], count))
-
-
-def _long_texts(dataset, tokens):
-    llm = RDESClassifier().connection()
-    tokenizer = llm.llm.tokenizer
-
-    def join(texts, rng):
-        long = " ".join(word for i in rng.integers(len(texts), size=tokens // 4) for word in texts[i])
-        return [tokenizer.decode(tokenizer.encode(long)[:tokens])]
-
-    texts, labels = _spliced(dataset, 250, join)
-    classifier, fitting = timed(RDESClassifier(budget=0).fit, texts[:231], labels[:231])
-    selecting = timed(classifier.select, texts[231:])[1] / len(texts[231:])
-    first, *requests = requests_for(classifier.model_.kind, classifier.model_.index, texts[231:240])
-    complete(llm, [first])
-    replies, asking = timed(complete, llm, requests)
-    length = np.mean([reply.prompt_tokens for reply in replies])
-    call = asking / len(requests)
-    cost = f"{length:,.0f}", f"{call:.2f} s", f"{1000 * call / length:.2f} ms"
-    return f"{fitting:.0f} s", f"{1000 * selecting:.0f} ms", *cost, peak_gb()
-
-
-def lengths(options):
-    columns = "Indexing 231 rows", "Selecting", "Prompt tokens", "An LLM call", "A prompt token", "Peak memory"
-    table("Long texts", "Tokens a text", *columns)
-    for tokens in (75, 150, 300, 600):
-        row(tokens, *alone(_long_texts, options.datasets[0], tokens))

@@ -106,6 +106,7 @@ def test_the_examples_run_with_a_real_model(page, tmp_path, monkeypatch):
     labels = ["refund_status", "charged_twice", "delivery_late"]
     rows = EXAMPLE.where(label in labels for label in EXAMPLE.labels)
     names = {"texts": rows.texts[:15], "labels": rows.labels[:15], "new": rows.texts[15:]}
+    names |= {"inputs": ["call Sam", "call Kim"], "outputs": [{"call": "Sam"}, {"call": "Kim"}]}
     exec(re.sub(r"hf:[\w/-]+", SMALL_MODEL, examples(page)), names)
     assert names["model"].score(rows.texts[15:], rows.labels[15:]) > 0.6
 
