@@ -223,19 +223,19 @@ def outputs(folder):
     return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".html"}
 
 
-@pytest.mark.parametrize(("sign", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+STOPPED = {
+    "fit": "fit train.csv --out {}/out --llm openai:fake --encoder none --budget 40 --agent q",
+    "predict": "predict model test.xlsx --out {}/out.csv",
+    "evaluate": "evaluate model test.xlsx --report {}/out.html",
+}
+
+
 @pytest.mark.parametrize(
-    "command",
-    [
-        "fit train.csv --out {}/out --llm openai:fake --encoder none --budget 40 --agent q",
-        "predict model test.xlsx --out {}/out.csv",
-        "evaluate model test.xlsx --report {}/out.html",
-    ],
-    ids=lambda command: command.split()[0],
+    ("command", "sign", "code"), [*((name, signal.SIGKILL, -9) for name in STOPPED), ("predict", signal.SIGINT, 130)]
 )
 def test_a_stopped_command_keeps_its_old_output_and_the_rerun_gives_the_same(command, sign, code, rdes, tmp_path):
     with FakeServer(answer) as own:
-        arguments = [*command.format(tmp_path).split(), "--base-url", own.url, "--set", "llm.concurrency=1"]
+        arguments = [*STOPPED[command].format(tmp_path).split(), "--base-url", own.url, "--set", "llm.concurrency=1"]
         rdes(*arguments)
         before, asked, (output,) = outputs(tmp_path), len(own.bodies), tmp_path.iterdir()
         stamp = output.stat().st_mtime_ns

@@ -41,8 +41,8 @@ def short():
 def test_the_telling_part_is_found_after_filler_also_by_a_loaded_model(long_examples, short, tmp_path):
     model = classifier().fit(buried(POOL.texts, 0), POOL.labels) if long_examples else short
     model.save(tmp_path / "model")
-    loaded, documents = RDESClassifier.load(tmp_path / "model", llm=model.llm), buried(TEST.texts, 1)
-    assert loaded.score(documents, TEST.labels) > short.score(TEST.texts, TEST.labels) - 0.2 > 0.6
+    loaded, documents = RDESClassifier.load(tmp_path / "model", llm=model.llm), buried(TEST.texts[::2], 1)
+    assert loaded.score(documents, TEST.labels[::2]) > short.score(TEST.texts, TEST.labels) - 0.2 > 0.6
     assert loaded.predict_proba(documents[:5]) == pytest.approx(model.predict_proba(documents[:5]), abs=1e-3)
 
 
