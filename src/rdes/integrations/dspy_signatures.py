@@ -38,7 +38,7 @@ class SignatureFields:
         if generates and not set(_needed(signature)) <= set(outputs.names):
             raise _misfit("output", pool.labels, output_names)
         _typed(inputs, pool.inputs, signature)
-        _typed(outputs, list(map(model.model_.value_of, set(pool.outputs))), signature)
+        _typed(outputs, list(map(model.model_.value_of, dict.fromkeys(pool.outputs))), signature)
         return cls(inputs, outputs)
 
     def text(self, signature: Any, given: Mapping[str, Any]) -> str:
