@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks import accuracy, engines, generation, generation_speed, scale, side_by_side, speed, traffic
-from benchmarks.common import DATASETS, reply_cache
+from benchmarks.common import CHOSEN_LLM, DATASETS, reply_cache
 
 PARTS = {
     "generation": generation.against_peers,
@@ -36,7 +36,10 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--n", type=int, default=100, help="inputs a dataset where the LLM is asked every time")
     parser.add_argument("--cache", type=Path, help="keep the replies of untimed work here, so that a run can resume")
+    parser.add_argument("--llm", metavar="SPEC", help="in place of the default LLM, for the parts on accuracy")
     options = parser.parse_args()
+    if options.llm:
+        CHOSEN_LLM["llm"] = options.llm
 
     with reply_cache(options.cache):
         for part in options.only:

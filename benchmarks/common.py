@@ -16,6 +16,8 @@ from rdes.paper.benchmarks import load_benchmark, pin_path
 
 DATASETS = ["banking77", "clinc150", "hwu64", "liu54"]
 FEW = 5
+CHOSEN_LLM = {}
+"""Has "llm" if --llm was given."""
 
 
 @cache
@@ -52,8 +54,8 @@ def fitted(dataset, per_label, seed):
 
 @cache
 def shared_llm():
-    """The default LLM, loaded once."""
-    return RDESClassifier().connection()
+    """The LLM of the whole run, loaded once."""
+    return RDESClassifier(**CHOSEN_LLM).connection()
 
 
 def timed(work, *arguments):

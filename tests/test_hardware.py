@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from rdes.errors import LLMError
-from rdes.hardware import fast_float, has_fast_int8, has_onednn_operators
+from rdes.hardware import fast_float, fast_integers, has_onednn_operators
 from rdes.llm.backends.hf import pick_precision
 from rdes.llm.engine.int8 import Int8Linear, _FloatProduct, _OneDNNProduct, _Quantiser
 from rdes.retrieval.bert import _Linear
@@ -29,16 +29,25 @@ def test_a_future_torch_gets_floats_unless_int8_is_asked_for(monkeypatch):
         pick_precision("int8", CPU, "bloom")
 
 
-@pytest.mark.skipif(not has_fast_int8(CPU), reason="needs AVX-512 VNNI and a tested torch")
+@pytest.mark.parametrize(
+    ("capabilities", "precision"), [({"avx2", "avx512_vnni"}, "int8"), ({"avx2"}, "int7"), (set(), "float32")]
+)
+@pytest.mark.skipif(not has_onednn_operators(), reason="needs oneDNN and a tested torch")
+def test_a_cpu_gets_the_finest_integers_that_it_cannot_overflow(capabilities, precision, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(capabilities, True))
+    assert pick_precision("auto", CPU, "llama") == precision
+
+
+@pytest.mark.parametrize("precision", fast_integers(CPU))
 @pytest.mark.parametrize("dtype", ["float32", fast_float(CPU)])
 @torch.inference_mode()
-def test_int8_products_are_the_same_with_a_future_torch(dtype, monkeypatch):
+def test_int8_products_are_the_same_with_a_future_torch(dtype, precision, monkeypatch):
     torch.manual_seed(0)
     linear = nn.Linear(2560, 96, dtype=getattr(torch, dtype))
     x = torch.randn(1, 33, 2560, dtype=linear.weight.dtype)
-    private = Int8Linear(linear, _Quantiser(x.dtype))(x)
+    private = Int8Linear(linear, _Quantiser(x.dtype), precision)(x)
     install_a_future_torch(monkeypatch)
-    assert torch.equal(Int8Linear(linear, _Quantiser(x.dtype))(x), private)
+    assert torch.equal(Int8Linear(linear, _Quantiser(x.dtype), precision)(x), private)
     assert torch.allclose(private, linear(x), atol=0.05)
 
 

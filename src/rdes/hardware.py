@@ -32,6 +32,12 @@ def has_onednn_operators() -> bool:
     return release in TESTED_TORCH and torch.backends.mkldnn.is_available()
 
 
-def has_fast_int8(device: torch.device) -> bool:
-    """Without VNNI, a CPU's sums of int8 products can overflow."""
-    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni", False) and has_onednn_operators()
+def fast_integers(device: torch.device) -> tuple[str, ...]:
+    """The integer precisions that this CPU multiplies faster than floats, the finest first.
+
+    Without VNNI, pairs of products are added in 16 bits, which only weights of 7 bits cannot overflow.
+    """
+    if device.type != "cpu" or not has_onednn_operators():
+        return ()
+    capabilities = torch.cpu.get_capabilities()
+    return tuple(name for name, needs in (("int8", "avx512_vnni"), ("int7", "avx2")) if capabilities.get(needs))

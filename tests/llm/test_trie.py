@@ -8,7 +8,7 @@ import torch
 from tiny_models import tiny
 
 from rdes.llm.engine import packed
-from rdes.llm.engine.int8 import Int8Linear, to_int8
+from rdes.llm.engine.int8 import Int8Linear, quantise
 from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, PackedEngine, PlainEngine, Step, engine_for
 from rdes.llm.engine.trie import Search, score
 
@@ -76,7 +76,7 @@ def test_reading_token_by_token_equals_reading_at_once(architecture):
 def test_int8_scores_are_close_to_the_plain_ones_and_the_same_in_any_batch(architecture):
     reference = tiny(architecture, hidden_size=64, intermediate_size=128, initializer_range=0.1)
     model = copy.deepcopy(reference)
-    to_int8(model)
+    quantise(model, "int8")
     assert any(isinstance(module, Int8Linear) for module in model.modules())
     engine, rng = engine_for(model), np.random.default_rng(0)
     cases = [random_case(rng) for _ in range(6)]

@@ -24,7 +24,7 @@ class LLMSettings(Checked):
     # Local models
     revision: str | None = None
     device: str = "auto"
-    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8", "int7"] = "auto"
     replicas: int = Field(1, ge=1)
 
     # Servers
@@ -51,8 +51,8 @@ class LLMSettings(Checked):
 
     @model_validator(mode="after")
     def _suits_the_backend(self) -> Self:
-        if self.backend == "vllm" and self.precision == "int8":
-            raise ValueError('the precision "int8" is for hf: models. For vLLM, name a quantised model')
+        if self.backend == "vllm" and self.precision in ("int8", "int7"):
+            raise ValueError(f'the precision "{self.precision}" is for hf: models. For vLLM, name a quantised model')
         if self.remote and self.replicas > 1:
             raise ValueError('"replicas" is for hf: and vllm: models. For a server, raise "concurrency"')
         return self

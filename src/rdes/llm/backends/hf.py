@@ -13,9 +13,9 @@ import transformers
 
 from rdes.batching import batches
 from rdes.errors import LLMError, loading
-from rdes.hardware import TESTED_TORCH, fast_float, has_fast_int8, pick_device
+from rdes.hardware import TESTED_TORCH, fast_float, fast_integers, pick_device
 from rdes.llm.base import Finished, LikelihoodRequest, Reply, Request
-from rdes.llm.engine.int8 import to_int8
+from rdes.llm.engine.int8 import WEIGHT_LEVELS, quantise
 from rdes.llm.engine.likelihood import Vocabulary, likelihoods
 from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, Engine, engine_for
 from rdes.llm.engine.tokens import PromptTokenizer
@@ -31,13 +31,15 @@ GROUP_REQUESTS = 32
 
 
 def pick_precision(wanted: str, device: torch.device, architecture: str) -> str:
-    """The fastest that the hardware has. int8 is only for the architectures whose layers we know."""
+    """The fastest that the hardware has. Integers are only for the architectures whose layers we know."""
     possible = device.type == "cpu" and architecture in PACKED_ARCHITECTURES
     if wanted == "auto":
-        return "int8" if possible and has_fast_int8(device) else fast_float(device)
-    if wanted == "int8" and not possible:
+        integers = fast_integers(device) if possible else ()
+        return integers[0] if integers else fast_float(device)
+    if wanted in WEIGHT_LEVELS and not possible:
         raise LLMError(
-            f"int8 needs a CPU and one of the architectures {', '.join(PACKED_ARCHITECTURES)}. Set precision to auto."
+            f"{wanted} needs a CPU and one of the architectures {', '.join(PACKED_ARCHITECTURES)}. "
+            "Set precision to auto."
         )
     return wanted
 
@@ -69,18 +71,20 @@ class TransformersLLM:
 
     @cached_property
     def model(self) -> Any:
-        dtype = fast_float(self.device) if self.precision == "int8" else self.precision
+        dtype = fast_float(self.device) if self.precision in WEIGHT_LEVELS else self.precision
         with self._loading() as options:
             model = transformers.AutoModelForCausalLM.from_pretrained(
                 self.settings.name, dtype=dtype, attn_implementation="eager", use_safetensors=True, **options
             )
-        if self.precision == "int8":
-            if not has_fast_int8(self.device):
+        if self.precision in WEIGHT_LEVELS:
+            if self.precision not in fast_integers(self.device):
                 log.warning(
-                    "int8 is slow here: it is fast with AVX-512 VNNI and one of torch %s. Set precision to auto.",
+                    "%s is slow here: int8 needs AVX-512 VNNI, int7 needs AVX2, and both need one of torch %s. "
+                    "Set precision to auto.",
+                    self.precision,
                     ", ".join(TESTED_TORCH),
                 )
-            to_int8(model)
+            quantise(model, self.precision)
         return model.to(self.device).eval()
 
     @cached_property

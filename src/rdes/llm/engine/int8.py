@@ -1,4 +1,4 @@
-"""A model's matrix products in 8-bit integers, which a CPU with VNNI multiplies twice as fast as bfloat16.
+"""A model's matrix products in 8-bit integers, which a CPU multiplies twice as fast as its best floats.
 
 Each token and each row of weights has its own scale, so a result does not depend on the batch. A few channels of a
 transformer are far larger than the rest, and would take all the precision. So both factors are first multiplied by a
@@ -11,13 +11,14 @@ import torch
 from scipy.linalg import hadamard
 from torch import Tensor, nn
 
-from rdes.hardware import has_fast_int8
+from rdes.hardware import fast_integers
 
 BLOCK = 64
 ZERO = 128
 """Inputs are unsigned, since for signed ones oneDNN would take a kernel a thousand times slower."""
 LEVELS = 126
 """One short of what int8 holds, for the rounding of a bfloat16 scale."""
+WEIGHT_LEVELS = {"int8": 127, "int7": 63}
 
 
 class _Quantiser:
@@ -41,7 +42,7 @@ class _Quantiser:
 
 
 class _OneDNNProduct:
-    """The product by torch's private operator, the only one that is faster than bfloat16."""
+    """The product by torch's private operator, the only one that is faster than floats."""
 
     def __init__(self, weight: Tensor, scales: Tensor) -> None:
         self.packed, self.scales = torch.ops.onednn.qlinear_prepack(weight, None), scales
@@ -64,12 +65,12 @@ class _FloatProduct:
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, linear: nn.Linear, quantiser: _Quantiser) -> None:
+    def __init__(self, linear: nn.Linear, quantiser: _Quantiser, precision: str) -> None:
         super().__init__()
         weight = linear.weight.detach().float()
         weight = (weight.reshape(-1, BLOCK) @ quantiser.mix.float().div(BLOCK)).view(weight.shape)
-        scales = weight.abs().amax(1).clamp_min(1e-12) / 127
-        product = _OneDNNProduct if has_fast_int8(weight.device) else _FloatProduct
+        scales = weight.abs().amax(1).clamp_min(1e-12) / WEIGHT_LEVELS[precision]
+        product = _OneDNNProduct if precision in fast_integers(weight.device) else _FloatProduct
         self.multiply = product(weight.div_(scales[:, None]).round_().to(torch.int8), scales)
         self.bias, self.quantiser = linear.bias, quantiser
 
@@ -79,10 +80,10 @@ class Int8Linear(nn.Module):
         return product if self.bias is None else product.add_(self.bias)
 
 
-def to_int8(model: Any) -> None:
+def quantise(model: Any, precision: str) -> None:
     """Convert the layers in place. The output head, which decides between close tokens, keeps its precision."""
     quantiser = _Quantiser(model.dtype)
     for parent in list(model.base_model.modules()):
         for name, child in parent.named_children():
             if type(child) is nn.Linear and child.in_features % BLOCK == 0:
-                setattr(parent, name, Int8Linear(child, quantiser))
+                setattr(parent, name, Int8Linear(child, quantiser, precision))
