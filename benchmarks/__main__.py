@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, engines, generation, generation_speed, scale, side_by_side, speed, traffic
+from benchmarks import accuracy, engines, generation, generation_speed, labelling, scale, side_by_side, speed, traffic
 from benchmarks.common import CHOSEN_LLM, DATASETS, reply_cache
 
 PARTS = {
@@ -16,6 +16,10 @@ PARTS = {
     "whole": accuracy.whole_pool,
     "five": accuracy.five_a_label,
     "ablation": accuracy.ablation,
+    "loop": labelling.loop,
+    "few": labelling.with_llm,
+    "audit": labelling.audit,
+    "setfit": labelling.against_setfit,
     "scope": traffic.scope,
     "multilabel": traffic.multilabel,
     "documents": traffic.documents,
@@ -33,6 +37,9 @@ if __name__ == "__main__":
     parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=DATASETS)
     parser.add_argument("--tasks", nargs="+", choices=generation.TASKS, default=generation.TASKS)
     parser.add_argument("--larger-n", type=int, default=generation.INPUTS, help="inputs for the larger LLM")
+    parser.add_argument("--few-n", type=int, help="test inputs a dataset for the part few; all without it")
+    parser.add_argument("--audited", type=int, default=labelling.AUDITED_PER_LABEL, help="examples a label; 0 for all")
+    parser.add_argument("--setfit-encoder", default="sentence-transformers/paraphrase-mpnet-base-v2")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--n", type=int, default=100, help="inputs a dataset where the LLM is asked every time")
     parser.add_argument("--cache", type=Path, help="keep the replies of untimed work here, so that a run can resume")

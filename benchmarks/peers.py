@@ -6,6 +6,7 @@ Each function fits on a pool and returns a function from texts to labels.
 import io
 import logging
 import os
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
@@ -43,6 +44,18 @@ def _encode(encoder):
             return model.encode(texts, batch_size=64, normalize_embeddings=True, show_progress_bar=False)
 
     return encode
+
+
+def setfit(pool, encoder):
+    """With the 20 pairs of each kind for each example that its paper uses."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    model, rows = SetFitModel.from_pretrained(encoder), Dataset.from_dict({"text": pool.texts, "label": pool.labels})
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()):
+        quiet = {"report_to": "none", "save_strategy": "no", "show_progress_bar": False}
+        Trainer(model, TrainingArguments(scratch, num_iterations=20, seed=0, **quiet), train_dataset=rows).train()
+    return lambda texts: list(model.predict(texts))
 
 
 def linear_svm(pool, encoder):

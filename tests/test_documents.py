@@ -132,7 +132,7 @@ def test_german_and_chinese_need_no_setting(pool, new):
 
 @pytest.mark.parametrize(("useful", "chosen"), [(True, SMALL), (False, None)])
 def test_an_encoder_that_does_not_earn_its_cost_is_dropped(useful, chosen, monkeypatch):
-    monkeypatch.setattr(choice, "contenders", lambda corpus: [SMALL, None])
+    monkeypatch.setattr(choice, "contenders", lambda corpus, others=(): [SMALL, None])
     if not useful:
         noise = np.random.default_rng(0).normal
         monkeypatch.setattr(

@@ -51,8 +51,8 @@ def test_a_correction_replaces_even_a_much_repeated_output():
 def test_forgetting_takes_retyped_copies_and_nothing_else():
     texts = ["Call Ann.", "call  ann", "CALL, ANN!", "1+2", "1-2", "pay 1.5", "pay 15", "?", "!"]
     pool = pool_of(*((text, "x") for text in texts), fold_case=False)
-    smaller, removed = pool.without(["callann", "1 + 2", "Pay 1.5.", "?"])
-    assert (smaller.inputs, removed) == (["1-2", "pay 15", "!"], 6)
+    smaller = pool.without(["callann", "1 + 2", "Pay 1.5.", "?"])
+    assert smaller.inputs == ["1-2", "pay 15", "!"]
     with pytest.raises(InputError, match="1 of these texts are not in the pool"):
         pool.without(["1-2", "1*2"])
 

@@ -19,7 +19,7 @@ from rdes.settings import Settings
 K = 5
 COMBINATION = Combination(llm_weight=0.7)
 _, ROWS = build_label_index(Pool.of(EXAMPLE.texts, EXAMPLE.labels, fold_case=True), Settings(encoder=None))
-VARIED = choose(Explorer(len(ROWS), 0), PriorFeatures(), ROWS.inputs, K)
+VARIED = choose(Explorer(len(ROWS), K, K, 0), PriorFeatures(), ROWS.inputs, K)
 WIDEST, ONE_LABEL = (State.end(ROWS.inputs, np.tile(step * np.arange(K), (len(ROWS), 1)), K) for step in (K, 1))
 
 

@@ -84,6 +84,6 @@ def test_removing_an_example_tunes_afresh_without_it_and_adding_one_does_not(tau
     assert len(taught) == 1
     assert index.labels[index.look_up(["I saw a quokka"]).log_prior.argmax()] == "wildlife"
     monkeypatch.setattr("rdes.classify.building.FEW_EXAMPLES", 3000)  # a pool that shrinks keeps its encoder too
-    rebuild_label_index(index, index.pool.without(taught[0][:1])[0])
+    rebuild_label_index(index, index.pool.without(taught[0][:1]))
     assert len(taught) == 2
     assert taught[0][0] not in taught[1]

@@ -4,17 +4,20 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import numpy as np
 
 from rdes.errors import InputError
+from rdes.io.terminal import one_line
 from rdes.limits import check_pool_size, check_rows
 
-Source = Literal["fit", "added"]
+Source = Literal["fit", "added", "description"]
+"""A label that has no example gets its name and description as one."""
 
 _SENTENCE_MARKS = r"""\s.,!?;:"'‘’“”„«»¿¡。、،؟।"""
 _MARKS_OUTSIDE_NUMBERS = re.compile(rf"(\d(?:[.,: ]\d|\d)*)|[{_SENTENCE_MARKS}]")
@@ -139,16 +142,33 @@ class Pool:
                 replaced.add(example.id)
         return self._holding([*kept, *added.values()]), len(replaced)
 
-    def without(self, texts: Sequence[str]) -> tuple[Pool, int]:
-        """The pool without these inputs, and how many examples went.
+    @property
+    def stand_ins(self) -> list[str]:
+        """The labels that have no example but their name and description."""
+        return [example.output for example in self.examples if example.source == "description"]
+
+    def with_stand_ins(self, text_by_label: Mapping[str, str]) -> Pool:
+        """Each of these labels that has no example gets its text as one, and the earlier stand-ins go."""
+        if not text_by_label and not self.stand_ins:
+            return self
+        real = {example.id: example for example in self.examples if example.source != "description"}
+        examples, has_example = dict(real), {example.output for example in real.values()}
+        for label, text in text_by_label.items():
+            if label not in has_example:
+                stand_in = Example(example_id(text, self.fold_case), text.strip(), label, "description")
+                if not stand_in.input or examples.setdefault(stand_in.id, stand_in) != stand_in:
+                    raise InputError(f'The label "{one_line(label)}" has no example. Describe it in words of its own.')
+        return self._holding(examples.values())
+
+    def without(self, texts: Sequence[str], elsewhere: Collection[str] = ()) -> Pool:
+        """The pool without these inputs. Each must be in it, or among the texts that the model has `elsewhere`.
 
         Copies that differ only in case, spacing or sentence punctuation go too.
         """
         unwanted, wordings = set(map(wording_of, texts)), [wording_of(text) for text in self.inputs]
-        if missing := unwanted.difference(wordings):
+        if missing := unwanted.difference(wordings, map(wording_of, elsewhere)):
             raise InputError(f"{len(missing)} of these texts are not in the pool, so nothing was removed.")
-        kept = [example for example, wording in zip(self.examples, wordings, strict=True) if wording not in unwanted]
-        return self._holding(kept), len(self) - len(kept)
+        return self._holding(compress(self.examples, (wording not in unwanted for wording in wordings)))
 
 
 def _majority(repeats: list[Example]) -> Example:

@@ -9,6 +9,8 @@ MOST_LABELS = 5_000
 LONGEST_TEXT = 1_000_000
 LONGEST_LABEL = 2_000
 MOST_CHARACTERS = 300_000_000
+SUGGESTED = 50
+"""The texts that `suggest` gives unless it is told otherwise."""
 
 
 def check_rows(rows: int) -> None:

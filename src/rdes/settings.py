@@ -37,6 +37,8 @@ def _schedule(default: Annealing) -> BeforeValidator:
     return BeforeValidator(lambda given: default.model_dump() | given if isinstance(given, dict) else given)
 
 
+USUAL_K = 5
+WIDEST_PROMPT = 12
 EPSILON = Annealing(high=1.0, low=0.05)
 DIVERSITY = Annealing(high=0.5, low=0.0)
 
@@ -83,7 +85,7 @@ INSTRUCTIONS = {
     "generate": "Write the output for the last input, as in the examples.",
 }
 ONLY_FOR: dict[str, tuple[Task, ...]] = {
-    **dict.fromkeys(("precision", "out_of_scope", "out_of_scope_share"), ("classify",)),
+    **dict.fromkeys(("precision", "out_of_scope", "out_of_scope_share", "max_k"), ("classify",)),
     **dict.fromkeys(("threshold", "descriptions", "trust_labels"), ("classify", "multilabel")),
     **dict.fromkeys(("preset", "agent"), ("classify", "generate")),
     **dict.fromkeys(("metric", "template", "example_template", "start_without"), ("generate",)),
@@ -96,7 +98,8 @@ class Settings(Checked):
     task: Task = "classify"
     preset: Literal["default", "paper"] = "default"
     agent: Literal["ppo", "q"] = "ppo"
-    k: K = 5
+    k: K = USUAL_K
+    max_k: K | None = None
     seed: Seed = 0
     encoder: str | None = "auto"
     instruction: Text = INSTRUCTIONS["classify"]
@@ -132,6 +135,19 @@ class Settings(Checked):
         if self.threshold is not None and self.precision is not None:
             raise ValueError("A precision sets the threshold. Give one of the two")
         return self
+
+    @model_validator(mode="after")
+    def _max_k_is_no_less_than_k(self) -> Self:
+        if self.max_k is not None and self.max_k < self.k:
+            raise ValueError(f"max_k is below k, which is {self.k}. Lower k too")
+        return self
+
+    @property
+    def most_demonstrations(self) -> int:
+        """The default classifier's PPO policy may show more than k. Whoever chose another k gets no more than that."""
+        if (self.task, self.preset, self.agent) != ("classify", "default", "ppo"):
+            return self.k
+        return self.max_k or (WIDEST_PROMPT if self.k == USUAL_K else self.k)
 
 
 DEFAULTS = Settings()

@@ -20,6 +20,22 @@ class Fold:
     """One hidden row for each group of near-duplicates, so that a much-repeated template does not outvote the rest."""
 
 
+def _turns(group_label: np.ndarray, seed: int) -> np.ndarray:
+    """Each group's place among those of its label, in a random order."""
+    counts = np.bincount(group_label)
+    order = np.lexsort((np.random.default_rng(seed).random(len(group_label)), group_label))
+    turns = np.empty_like(order)
+    turns[order] = np.arange(len(order)) - (np.cumsum(counts) - counts)[group_label[order]]
+    return turns
+
+
+def covering_folds(groups: np.ndarray, y: np.ndarray, seed: int) -> list[np.ndarray]:
+    """The rows to hide in turn, so that each is hidden once, unless it is of its label's only group."""
+    group_label = y[np.unique(groups, return_index=True)[1]]
+    fold_of_row = np.where(np.bincount(group_label)[group_label] > 1, _turns(group_label, seed) % FOLDS, -1)[groups]
+    return [hidden for fold in range(FOLDS) if len(hidden := np.flatnonzero(fold_of_row == fold))]
+
+
 def stratified_folds(groups: np.ndarray, y: np.ndarray, seed: int, parts: int = FOLDS) -> list[Fold]:
     """The folds of rows with these groups of near-duplicates and these labels; none if the pool is too small.
 
@@ -32,11 +48,8 @@ def stratified_folds(groups: np.ndarray, y: np.ndarray, seed: int, parts: int = 
     typical = int(np.median(counts[group_label]))
     if typical < FEWEST_EXAMPLES:
         return []
-    order = np.lexsort((np.random.default_rng(seed).random(len(first_rows)), group_label))
-    turn = np.empty_like(order)
-    turn[order] = np.arange(len(order)) - (np.cumsum(counts) - counts)[group_label[order]]
     count = min(typical, max(parts, len(y) // ENOUGH_HELD_OUT))
-    fold_of_row = np.where(counts[group_label] > 1, turn % count, -1)[groups]
+    fold_of_row = np.where(counts[group_label] > 1, _turns(group_label, seed) % count, -1)[groups]
     folds: list[Fold] = []
     while len(folds) < min(count, FOLDS) and sum(len(fold.inputs) for fold in folds) < ENOUGH_HELD_OUT:
         hidden = np.flatnonzero(fold_of_row == len(folds))

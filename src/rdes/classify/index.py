@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,9 @@ from rdes.classify.folds import FEWEST_EXAMPLES
 from rdes.classify.precision import TrackRecord
 from rdes.classify.prior import PriorEnsemble
 from rdes.classify.scope import Scope, closeness
+from rdes.classify.unlabelled import NO_TEXTS, Unlabelled
 from rdes.examples import Pool
+from rdes.io.terminal import one_line
 from rdes.kinds.label_checks import SEVERAL
 from rdes.retrieval.candidates import Candidates, closest_in_groups, closest_of_groups
 from rdes.retrieval.evidence import Labelling
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 MANY_CONFLICTS = 0.2
 """A pool with several labels for this share of its texts may be meant to have them."""
 FEWEST_LABELS = 5
-"""A candidate list has this many labels, or k if that is more."""
+"""A candidate list has this many labels, or one for each demonstration that a prompt may hold if that is more."""
 
 
 class LabelConfig(Checked):
@@ -37,6 +39,7 @@ class LabelConfig(Checked):
     rank_by_prior: bool
     descriptions: dict[str, str]
     k: int
+    max_k: int | None = None
     seed: int
     out_of_scope: str | None = None
     out_of_scope_share: float = DEFAULTS.out_of_scope_share
@@ -44,12 +47,18 @@ class LabelConfig(Checked):
     @classmethod
     def of(cls, settings: Settings) -> LabelConfig:
         """The paper's preset ranks labels by their closest example."""
-        return cls(rank_by_prior=settings.preset == "default", **settings.model_dump(include=set(cls.model_fields)))
+        values = settings.model_dump(include=set(cls.model_fields)) | {"max_k": settings.most_demonstrations}
+        return cls(rank_by_prior=settings.preset == "default", **values)
 
     def label_texts(self, labels: Sequence[str]) -> list[str]:
         """Each label's name in words, with its description."""
         words = (re.sub(r"[_/]+|(?<=[a-z])(?=[A-Z])", " ", label) for label in labels)
         return [f"{name} {self.descriptions.get(label, '')}" for name, label in zip(words, labels, strict=True)]
+
+    def with_stand_ins(self, pool: Pool, labels: Collection[str]) -> Pool:
+        """Those of the `labels` that are described and have no example get their name and description as one."""
+        described = [label for label in self.descriptions if label in labels and label != self.out_of_scope]
+        return pool.with_stand_ins(dict(zip(described, self.label_texts(described), strict=True)))
 
     def labelling(self, pool: Pool) -> Labelling:
         """For a pool with one label a row."""
@@ -73,6 +82,14 @@ class LabelCandidates(Candidates):
     known: np.ndarray
     """(n,): whether the text itself is in the pool, which then settles its label"""
 
+    def nearest(self, k: int) -> np.ndarray:
+        """Among the likeliest labels. The others are listed only for a policy that widens the prompt."""
+        return super(LabelCandidates, self._of_likeliest(max(k, FEWEST_LABELS))).nearest(k)
+
+    def _of_likeliest(self, labels: int) -> LabelCandidates:
+        places = np.s_[:, : labels * self.group_size]
+        return replace(self, rows=self.rows[places], similarity=self.similarity[places], groups=self.groups[places])
+
 
 @dataclass(frozen=True)
 class LabelIndex:
@@ -94,6 +111,7 @@ class LabelIndex:
     """Tells texts that are like no example, if `config.out_of_scope` names a label for them."""
     record: TrackRecord | None = None
     """The prior's, on the held-out rows."""
+    unlabelled: Unlabelled = NO_TEXTS
 
     @property
     def labels(self) -> list[str]:
@@ -124,6 +142,8 @@ class LabelIndex:
             notes.append(f"{texts} with more than one label. The commonest label was kept, and in a tie the latest.")
             if conflicts > MANY_CONFLICTS * len(self.pool):
                 notes.append(SEVERAL)
+        if 0 < len(stand_ins := self.pool.stand_ins) < len(self.pool):
+            notes.append(f"These labels have a description and no example: {one_line(', '.join(stand_ins))}.")
         if not self.calibrated:
             few_rows = np.median(np.bincount(self.y)[self.y]) < FEWEST_EXAMPLES
             counting = "" if few_rows else " once near-duplicates count as one"
@@ -182,6 +202,6 @@ class LabelIndex:
             shares *= [votes.share_of(self.pool[row]) for row in voters.tolist()]
             log_prior = votes.with_votes(log_prior, self.y[voters], shares)
         ranking = np.where(np.isfinite(nearest), log_prior, -np.inf) if self.config.rank_by_prior else nearest
-        best_labels = np.argsort(-ranking, axis=1, kind="stable")[:, : max(k, FEWEST_LABELS)]
+        best_labels = np.argsort(-ranking, axis=1, kind="stable")[:, : max(self.config.max_k or k, FEWEST_LABELS)]
         rows, similarity = closest_in_groups(found.similarity, self.bounds, best_labels, k)
         return LabelCandidates(texts, rows, similarity, np.repeat(best_labels, k, axis=1), log_prior, known)

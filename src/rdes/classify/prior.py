@@ -11,13 +11,22 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
+from rdes.classify.centroids import DetailCentroids, discriminants, membership
+from rdes.classify.guessing import Graph, Guesses
 from rdes.classify.softmax import fit_weights
 from rdes.retrieval.vectors import Vectors
 
-DEFAULT_WEIGHTS = np.array([2.3, 11.0, 0.5, 2.5, 0.0])
-"""For the SVM, the centroid, the label's name, the nearest example and the label's frequency."""
-WEIGHT_SPREAD = np.array([1.5, 4.0, 2.0, 4.0, 0.3])
-LOWEST_WEIGHTS = np.array([-np.inf, -np.inf, -np.inf, 0.0, -np.inf])
+WEIGHTS = {"svm": 2.3, "centroid": 11.0, "name": 0.5, "nearest": 2.5, "frequency": 0.0}
+"""The members that every prior has, with the weights that suit five examples a label."""
+WEIGHTS_WITH_DETAIL = {"svm": 0.7, "centroid": 6.0, "name": 0.6, "nearest": 1.8, "frequency": 0.0, "detail": 11.5}
+WEIGHTS_FOR_NAMES = {"svm": 0.0, "centroid": 2.0, "name": 2.0, "nearest": 12.0, "frequency": 0.0, "detail": 2.8}
+"""For a pool with no example but the labels' names and descriptions."""
+WEIGHTS_OF_GUESSES = {"guessed_centroid": 4.5, "guessed_votes": 2.3}
+BESIDE_GUESSES = 0.45
+"""The share of their weights that the other members keep."""
+SPREADS = {"svm": 1.5, "centroid": 4.0, "name": 2.0, "nearest": 4.0, "frequency": 0.3, "detail": 4.0}
+SPREADS |= {"guessed_centroid": 3.0, "guessed_votes": 1.5}
+NEVER_NEGATIVE = ("nearest", *WEIGHTS_OF_GUESSES)
 """A close example never counts against its own label."""
 RARE = 5
 """Labels with fewer examples are seldom or never held out, so a weight of frequency says nothing about them."""
@@ -26,14 +35,11 @@ ALLOWANCE = 3.0
 """Every member underrates a label with few examples, by about this many nats over the root of their number."""
 RIVALS = 64
 """Weights are fitted on each input's likeliest labels only, which bounds the memory that thousands of labels take."""
-SHRINKAGE = 3.0
-"""Added to the variance within labels in every direction, as a multiple of its mean."""
 SVM_ROWS = 50_000
 SVM_TERMS = 20_000_000
 """liblinear takes 15 kB a row and 30 bytes a term in it, so a larger pool is dealt into parts, each with an SVM."""
 MOST_TERM_WEIGHTS = 2**25
 """The size of a table of terms by labels. Past it, each label keeps only its strongest terms, in a sparse table."""
-ROWS_AT_ONCE = 50_000
 BARRED = 100.0  # nats
 
 type Table = np.ndarray | sp.csr_array
@@ -100,21 +106,10 @@ def _svm(
 
 
 def _centroids(examples: Vectors, y: np.ndarray, rows: np.ndarray, names: Vectors) -> Table:
-    """Shape (dimensions, labels). Embeddings are compared with the directions in which a label's own examples differ
-    scaled down, as in linear discriminant analysis. That is what adapts the encoder to the pool."""
-    places = y[rows].astype(np.int32), rows.astype(np.int32)
-    sums = sp.csr_array((np.ones(len(rows), np.float32), places), (len(names), len(y))) @ examples.meaning
-    if not (size := examples.dense.shape[1]):
-        return term_table(normalize(sums, copy=False))
-    counts = np.bincount(y[rows], minlength=len(names))[:, None] + 1
-    means = (sums + names.dense) / counts
-    portions = (examples.dense[rows[start : start + ROWS_AT_ONCE]] for start in range(0, len(rows), ROWS_AT_ONCE))
-    moments = sum((dense.T @ dense for dense in portions), names.dense.T @ names.dense) / counts.sum()
-    within = moments - means.T @ (means * counts) / counts.sum()
-    precision = np.linalg.inv(within + (SHRINKAGE * max(np.trace(within), 0.01) / size) * np.eye(size))
-    directions = precision @ means.T
-    scaled = directions / np.sqrt((means.T * directions).sum(0) * (precision * moments).sum())
-    return np.ascontiguousarray(scaled, np.float32)
+    """Shape (dimensions, labels), of the embeddings or else of the terms."""
+    if examples.dense.shape[1]:
+        return discriminants(examples.dense, y, rows, names.dense)
+    return term_table(normalize(membership(y, rows, len(names)) @ examples.sparse, copy=False))
 
 
 def _frequency_and_allowance(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,10 +137,14 @@ class PriorEnsemble:
     names: Table
     frequency: np.ndarray
     allowance: np.ndarray
+    detail: DetailCentroids | None = None
+    guesses: Guesses | None = None
 
     @classmethod
-    def fit(cls, examples: Vectors, y: np.ndarray, rows: np.ndarray, names: Vectors, seed: int) -> PriorEnsemble:
-        """Fit on these `rows` of the `examples`, whose labels are `y`.
+    def fit(
+        cls, examples: Vectors, y: np.ndarray, rows: np.ndarray, names: Vectors, seed: int, graph: Graph | None = None
+    ) -> PriorEnsemble:
+        """Fit on these `rows` of the `examples`, whose labels are `y`, and on the unlabelled texts of a `graph`.
 
         `names` has a row for each label. It counts as one more example, so a fold never lacks a label.
         """
@@ -154,27 +153,47 @@ class PriorEnsemble:
             _centroids(examples, y, rows, names),
             np.ascontiguousarray(names.dense.T) if names.dense.shape[1] else term_table(names.sparse),
             *_frequency_and_allowance(np.bincount(y[rows], minlength=len(names))),
+            DetailCentroids.fit(examples.detail, y, rows, names.detail) if names.detail.shape[1] else None,
+            graph.guesses(rows) if graph else None,
         )
+
+    @property
+    def members(self) -> list[str]:
+        """Their names, in the order of the scores' last axis."""
+        return [*(WEIGHTS_WITH_DETAIL if self.detail else WEIGHTS), *(WEIGHTS_OF_GUESSES if self.guesses else ())]
+
+    def default_weights(self, *, names_only: bool = False) -> np.ndarray:
+        usual = WEIGHTS_FOR_NAMES if names_only else WEIGHTS_WITH_DETAIL if self.detail else WEIGHTS
+        share = BESIDE_GUESSES if self.guesses else 1
+        return np.array([share * usual[name] if name in usual else WEIGHTS_OF_GUESSES[name] for name in self.members])
+
+    @property
+    def lowest_weights(self) -> np.ndarray:
+        return np.array([0 if name in NEVER_NEGATIVE else -np.inf for name in self.members])
 
     def scores(self, queries: Vectors, nearest: np.ndarray) -> np.ndarray:
         """Shape (queries, labels, members). `nearest` is the similarity of each label's closest example."""
         svm = product(queries.sparse, self.svm_sparse) + queries.dense @ self.svm_dense + self.svm_bias
         centroid, name = product(queries.meaning, self.centroids), product(queries.meaning, self.names)
-        return np.stack([svm, centroid, name, np.maximum(nearest, 0), np.broadcast_to(self.frequency, svm.shape)], -1)
+        scores = [svm, centroid, name, np.maximum(nearest, 0), np.broadcast_to(self.frequency, svm.shape)]
+        if self.detail:
+            scores.append(self.detail.scores(queries.detail))
+        if self.guesses:
+            scores += self.guesses.scores(queries)
+        return np.stack(scores, -1)
 
     def log_prior(self, scores: np.ndarray, weights: np.ndarray, barred: np.ndarray | bool = False) -> np.ndarray:
         """Shape (queries, labels), from the members' `scores`. The `barred` labels get next to nothing."""
         return log_softmax(scores @ weights + self.allowance - BARRED * barred, axis=1)
 
+    def against_rivals(self, scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """The scores of each input's true label, first, and of its likeliest others."""
+        ranking = scores @ self.default_weights()
+        ranking[np.arange(len(truth)), truth] = np.inf
+        rivals = np.argsort(-ranking, axis=1)[:, :RIVALS]
+        return np.take_along_axis(scores, rivals[:, :, None], axis=1).astype(np.float64)
 
-def against_rivals(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The scores of each input's true label, first, and of its likeliest others."""
-    ranking = scores @ DEFAULT_WEIGHTS
-    ranking[np.arange(len(truth)), truth] = np.inf
-    rivals = np.argsort(-ranking, axis=1)[:, :RIVALS]
-    return np.take_along_axis(scores, rivals[:, :, None], axis=1).astype(np.float64)
-
-
-def calibrate(contests: np.ndarray) -> np.ndarray:
-    """The members' weights, from their scores `against_rivals` on rows that they were not fitted on."""
-    return fit_weights(contests, np.zeros(len(contests), int), DEFAULT_WEIGHTS, WEIGHT_SPREAD, lowest=LOWEST_WEIGHTS)[0]
+    def calibrated_weights(self, contests: np.ndarray) -> np.ndarray:
+        """From the members' scores `against_rivals` on rows that they were not fitted on."""
+        spreads, first = np.array([SPREADS[name] for name in self.members]), np.zeros(len(contests), int)
+        return fit_weights(contests, first, self.default_weights(), spreads, lowest=self.lowest_weights)[0]

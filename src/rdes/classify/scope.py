@@ -12,8 +12,8 @@ from rdes.classify.softmax import fit_logistic
 from rdes.validation import Checked
 
 CLOSENESS = np.array([0.0, 11.0, 0.5, 7.5, 0.0])
-"""The weights of the prior's members in a text's closeness to a label. The SVMs have none: they were taught that the
-examples of a hidden label are not theirs, and so would make it look further away than a new kind of text is."""
+"""The weights of the prior's first members in a text's closeness to a label. The SVMs have none: they were taught that
+the examples of a hidden label are not theirs, and so would make it look further away than a new kind of text is."""
 SLOPE, SLOPE_SPREAD, LEAST_SLOPE = 0.8, 0.4, 0.3
 BIAS_SPREAD = 3.0
 HALVING_EXAMPLES = 100
@@ -23,7 +23,7 @@ SURE = 1 - 1e-6
 
 def closeness(scores: np.ndarray, barred: np.ndarray) -> np.ndarray:
     """Each text's closeness to its closest label that is not `barred`. `scores` is (texts, labels, members)."""
-    return np.asarray(np.where(barred, -np.inf, scores @ CLOSENESS).max(1))
+    return np.asarray(np.where(barred, -np.inf, scores[..., : len(CLOSENESS)] @ CLOSENESS).max(1))
 
 
 def unknown_share(share: float, examples: int) -> float:

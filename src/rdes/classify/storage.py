@@ -1,6 +1,6 @@
 """A label index and its held-out rows on disk."""
 
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rdes.classify import prior
+from rdes.classify.centroids import DetailCentroids
+from rdes.classify.guessing import Guesses
 from rdes.classify.index import LabelCandidates, LabelConfig, LabelIndex
 from rdes.classify.precision import TrackRecord
 from rdes.classify.scope import Scope
+from rdes.classify.unlabelled import NO_TEXTS, Unlabelled
 from rdes.io.files import read_json, write_json
 from rdes.retrieval.candidates import Candidates, HeldOut
 from rdes.retrieval.storage import (
@@ -26,7 +29,8 @@ from rdes.retrieval.storage import (
     write_arrays,
 )
 
-LABEL_INDEX_FILES = (*POOL_FILES, *INDEX_FILES, "prior.json", "prior.safetensors")
+UNLABELLED_FILES = ("unlabelled.parquet", "unlabelled.safetensors")
+LABEL_INDEX_FILES = (*POOL_FILES, *INDEX_FILES, "prior.json", "prior.safetensors", *UNLABELLED_FILES)
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 
 
@@ -44,6 +48,9 @@ def save_label_index(index: LabelIndex, folder: Path) -> None:
     write_json(folder / "prior.json", header)
     record = {f"record.{name}": array for name, array in vars(index.record).items()} if index.record else {}
     write_arrays(folder / "prior.safetensors", {"weights": index.weights, **flattened(index.prior), **record})
+    if index.unlabelled:
+        pq.write_table(pa.table({"text": index.unlabelled.texts}), folder / "unlabelled.parquet")
+        write_arrays(folder / "unlabelled.safetensors", {"embeddings": index.unlabelled.embeddings})
 
 
 def load_label_index(folder: Path) -> LabelIndex:
@@ -57,31 +64,44 @@ def load_label_index(folder: Path) -> LabelIndex:
         config,
         pool,
         load_index(folder, pool.inputs, config.labelling(pool)),
-        restored(prior.PriorEnsemble, arrays),
+        restored(prior.PriorEnsemble, arrays, detail=DetailCentroids, guesses=Guesses),
         weights,
         header["calibrated"],
         frozenset(header["spared"]),
         header["examples_vote"],
         Scope.parse(header["scope"]) if header.get("scope") else None,
         TrackRecord(arrays["record.confidence"], arrays["record.right"]) if has_record else None,
+        _load_unlabelled(folder),
     )
 
 
+def _load_unlabelled(folder: Path) -> Unlabelled:
+    if not (folder / "unlabelled.parquet").exists():
+        return NO_TEXTS
+    texts = pq.read_table(folder / "unlabelled.parquet")["text"].to_pylist()
+    return Unlabelled(texts, read_arrays(folder / "unlabelled.safetensors")["embeddings"])
+
+
 def flattened(members: Any) -> dict[str, np.ndarray]:
-    """The tables of a dataclass. A sparse one becomes four arrays."""
+    """The tables of a dataclass. A sparse one becomes four arrays, and an inner dataclass its own tables."""
     arrays = {}
     for name, table in vars(members).items():
         if isinstance(table, np.ndarray):
             arrays[name] = table
-        else:
+        elif is_dataclass(table):
+            arrays |= {f"{name}.{part}": array for part, array in flattened(table).items()}
+        elif table is not None:
             arrays |= {f"{name}.{part}": np.asarray(getattr(table, part)) for part in _SPARSE_PARTS}
     return arrays
 
 
-def restored(kind: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """The dataclass of this kind that was `flattened`."""
+def restored(kind: Any, arrays: dict[str, np.ndarray], **inner_kinds: Any) -> Any:
+    """The dataclass of this kind that was `flattened`. The fields in `inner_kinds` are dataclasses too, or None."""
 
-    def table(name: str) -> prior.Table:
+    def table(name: str) -> Any:
+        if name in inner_kinds:
+            own = {key.removeprefix(f"{name}."): array for key, array in arrays.items() if key.startswith(f"{name}.")}
+            return restored(inner_kinds[name], own) if own else None
         if name in arrays:
             return arrays[name]
         data, indices, indptr, shape = (arrays[f"{name}.{part}"] for part in _SPARSE_PARTS)

@@ -4,13 +4,19 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
+from rdes.limits import SUGGESTED
+
 FILES = "a CSV, TSV, text, JSON, Parquet, Excel or OpenDocument file, which may be compressed; - for stdin"
+OUTPUTS = ".csv, .tsv, .jsonl, .parquet or .xlsx; stdout without it"
 EPILOG = """\
 examples:
   rdes fit tickets.csv --out model
   rdes evaluate model held-back.csv
   rdes predict model new.xlsx --out labelled.xlsx
   rdes select model "my card was charged twice"
+  rdes fit --descriptions labels.csv --unlabelled inbox.csv --out model
+  rdes suggest model inbox.csv --out sheet.xlsx
+  rdes add model sheet.xlsx
   rdes fit chats.csv --out-of-scope other --precision 0.95 --out bot
   rdes fit issues.jsonl --task multilabel --text-column title --text-column body --out tagger
   rdes fit queries.jsonl --task generate --out sql-model
@@ -82,6 +88,9 @@ def _table_options(parser: argparse.ArgumentParser, *, labels: bool) -> None:
         parser.add_argument("--label-column", metavar="C", help="likewise; a common name is label, or output")
     parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet, where several could be meant")
     parser.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 or utf-16; UTF-8 without it")
+
+
+def _abstaining_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threshold",
         type=float,
@@ -116,7 +125,9 @@ def parser() -> argparse.ArgumentParser:
     metrics = "exact, json, token-f1, number or MODULE:FUNCTION"
 
     fit = command("fit", "train a model on texts with their labels or outputs")
-    fit.add_argument("table", type=Path, metavar="TRAIN", help=FILES)
+    fit.add_argument(
+        "table", type=Path, nargs="?", metavar="TRAIN", help=f"{FILES}. With --descriptions it may be left out"
+    )
     fit.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to save the model")
     fit.add_argument(
         "--task", choices=["classify", "multilabel", "generate"], help="one label, several, or a written output"
@@ -129,9 +140,16 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("--encoder", metavar="NAME", help="auto, a sentence-transformers model, or none for TF-IDF alone")
     fit.add_argument("--instruction", metavar="TEXT", help="the task, in a sentence for the LLM")
     _table_options(fit, labels=True)
+    _abstaining_options(fit)
     classify = fit.add_argument_group("only for labels")
     classify.add_argument("--out-of-scope", metavar="LABEL", help="for classify: the label for texts that fit no other")
-    classify.add_argument("--descriptions", type=Path, metavar="FILE", help="a table of label and description")
+    classify.add_argument(
+        "--descriptions",
+        type=Path,
+        metavar="FILE",
+        help="a table of label and description; a described label needs no examples",
+    )
+    classify.add_argument("--unlabelled", type=Path, metavar="FILE", help="for classify: more texts to learn from")
     classify.add_argument(
         "--trust-labels",
         action="store_true",
@@ -150,11 +168,10 @@ def parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "add a prediction and its status to each row of a file", model=True)
     predict.add_argument("table", type=Path, metavar="INPUT", help=FILES)
-    predict.add_argument(
-        "--out", type=Path, metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx; stdout without it"
-    )
+    predict.add_argument("--out", type=Path, metavar="FILE", help=OUTPUTS)
     _llm_options(predict, limit)
     _table_options(predict, labels=False)
+    _abstaining_options(predict)
 
     select = command("select", "show a text's demonstrations, why each was chosen, and the exact prompt", model=True)
     select.add_argument("text", metavar="TEXT")
@@ -167,6 +184,20 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--metric", metavar="NAME", help=f"for generate, in place of the model's: {metrics}")
     _llm_options(evaluate, f"{limit}, and 0 for a model that never asks the LLM")
     _table_options(evaluate, labels=True)
+    _abstaining_options(evaluate)
+
+    suggest = command("suggest", "write the rows most worth labelling, each with a guess to correct", model=True)
+    suggest.add_argument("table", type=Path, metavar="TEXTS", help=FILES)
+    suggest.add_argument("--n", type=_count, metavar="N", help=f"how many; {SUGGESTED} without it")
+    suggest.add_argument("--out", type=Path, metavar="FILE", help=OUTPUTS)
+    _table_options(suggest, labels=False)
+
+    add = command("add", "give a model new and corrected examples, in place", model=True)
+    add.add_argument("table", type=Path, metavar="FILE", help=FILES)
+    _table_options(add, labels=True)
+
+    audit = command("audit", "list the examples whose label looks wrong, and confused labels", model=True)
+    audit.add_argument("--out", type=Path, metavar="FILE", help=OUTPUTS)
 
     init = command("init", "make a DVC, Prefect and MLflow workspace for your own data")
     init.add_argument("folder", type=Path, metavar="DIR")

@@ -31,6 +31,8 @@ def _run(arguments: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `rdes` with these arguments, or the process's own, and return its exit code."""
     arguments = parser().parse_args(argv)
+    if arguments.command == "fit" and not (arguments.table or arguments.descriptions):
+        parser().exit(2, "rdes fit: give TRAIN, --descriptions or both. See `rdes fit --help`.\n")
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale's encoding may lack characters of the texts
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     log, handler = logging.getLogger("rdes"), logging.StreamHandler()

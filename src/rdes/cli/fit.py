@@ -2,12 +2,13 @@
 
 import logging
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rdes.cli.costs import announce
 from rdes.cli.options import assignments, llm_of, named_metric, refuse_options_of_other_tasks
-from rdes.cli.tables import labelled_table
+from rdes.cli.tables import labelled_table, open_texts
 from rdes.errors import InputError
 from rdes.estimators.estimate import estimate_training
 from rdes.estimators.generator import RDESGenerator
@@ -15,12 +16,15 @@ from rdes.estimators.loading import BY_TASK, AnyEstimator
 from rdes.estimators.model import kind_of
 from rdes.estimators.presets import pool_for
 from rdes.estimators.storage import check_destination
+from rdes.io.columns import Columns
+from rdes.io.descriptions import read_descriptions
 from rdes.io.label_sets import labels_in
-from rdes.io.labelled import LabelledTexts, each_label, read_examples
+from rdes.io.labelled import LabelledTexts, each_label
 from rdes.kinds.generate import tidy_output
 from rdes.kinds.label_checks import check_examples
 from rdes.progress import ProgressBars
 from rdes.report.wording import spent
+from rdes.settings import Settings
 
 log = logging.getLogger("rdes")
 
@@ -29,11 +33,13 @@ def run(arguments: Namespace) -> int:
     estimator = _estimator(arguments)
     settings, llm = estimator.resolved_settings(), llm_of(estimator)
     check_destination(arguments.out)
-    examples = labelled_table(arguments, settings)
-    columns = {"text_columns": examples.columns.texts, "label_column": examples.columns.label}
-    estimator.set_params(settings={**(estimator.settings or {}), **columns})
+    examples = labelled_table(arguments, settings) if arguments.table else LabelledTexts([], [])
     if arguments.descriptions:
-        estimator.set_params(descriptions=_descriptions(arguments, set(each_label(examples, settings.task))))
+        known = set(each_label(examples, settings.task))
+        estimator.set_params(descriptions=read_descriptions(arguments.descriptions, arguments.encoding, known))
+    columns, unlabelled = _unlabelled(arguments, settings, examples.columns)
+    named = {"text_columns": list(columns.texts or arguments.text_columns or ()), "label_column": columns.label}
+    estimator.set_params(settings={**(estimator.settings or {}), **named})
     if isinstance(estimator, RDESGenerator) and estimator.metric:
         estimator.scoring_metric()(examples.labels[0], examples.labels[0])  # a faulty one stops before any call
     if arguments.dry_run or llm.remote:
@@ -42,7 +48,7 @@ def run(arguments: Namespace) -> int:
         return 0
     with ProgressBars() as bars:
         labels = list(map(labels_in, examples.labels)) if settings.task == "multilabel" else examples.labels
-        estimator.fit(examples.texts, labels, bars)
+        estimator.fit(examples.texts, labels, bars, **unlabelled)
     estimator.save(arguments.out)
     usage = estimator.model_.training.usage
     log.info(f"Saved {arguments.out}, which holds your examples. Training took {spent(usage, llm)}.")
@@ -52,6 +58,8 @@ def run(arguments: Namespace) -> int:
 def _estimator(arguments: Namespace) -> AnyEstimator:
     settings = assignments(arguments)
     refuse_options_of_other_tasks(arguments, arguments.task or "classify", settings)
+    if arguments.task not in (None, "classify") and (arguments.unlabelled or not arguments.table):
+        raise InputError(f"The task {arguments.task} learns from examples alone. Give TRAIN, and no --unlabelled.")
     llm = settings.pop("llm") | ({"spec": arguments.llm} if arguments.llm else {})
     options = _given(arguments, "base_url", "k", "budget", "seed", "instruction", "max_prompt_tokens")
     options |= _given(arguments, "out_of_scope", "threshold", "precision")
@@ -86,11 +94,19 @@ def _read_template(path: Path, encoding: str | None) -> str:
         raise InputError(f"Cannot read {path} as {encoding or 'UTF-8'}. Name its encoding with --encoding.") from None
 
 
-def _descriptions(arguments: Namespace, known: set[str]) -> dict[str, str]:
-    rows = read_examples(
-        arguments.descriptions, "description", "label", encoding=arguments.encoding, known_labels=known
-    )
-    return dict(zip(rows.labels, rows.texts, strict=True))
+def _unlabelled(arguments: Namespace, settings: Settings, columns: Columns) -> tuple[Columns, dict[str, list[str]]]:
+    """The model's columns, which without examples come from this table, and the argument of `fit` for its texts."""
+    columns = replace(columns, label=columns.label or arguments.label_column)
+    if not arguments.unlabelled:
+        return columns, {}
+    with open_texts(
+        arguments, settings.model_copy(update={"text_columns": columns.texts}), arguments.unlabelled
+    ) as table:
+        texts = [text for _, own in table.chunks() for text in own if text]
+    if not texts or not table.columns:
+        raise InputError(f"{arguments.unlabelled} has no texts. Fill them in, or leave out --unlabelled.")
+    log.info(f"Read {len(texts):,} unlabelled texts.")
+    return replace(columns, texts=columns.texts or table.columns.texts), {"unlabelled": texts}
 
 
 def _check_and_announce(estimator: AnyEstimator, examples: LabelledTexts, dry_run: bool) -> None:

@@ -9,8 +9,10 @@ from typing import Any
 import yaml
 
 from rdes.errors import InputError
-from rdes.estimators.base import Estimator
-from rdes.estimators.loading import AnyEstimator, load_estimator
+from rdes.estimators.base import DEFAULT_LLM, Estimator
+from rdes.estimators.classifier import RDESClassifier
+from rdes.estimators.loading import AnyEstimator, estimator_around, load_estimator
+from rdes.estimators.storage import load_model
 from rdes.io.terminal import one_line
 from rdes.kinds.metrics import Metric, metric_for
 from rdes.llm import LLMSettings
@@ -62,6 +64,19 @@ def llm_of(estimator: Estimator) -> LLMSettings:
     settings = estimator.llm_settings()
     assert settings is not None  # the command line cannot pass an LLM object
     return settings
+
+
+def load_for_examples(arguments: Namespace) -> AnyEstimator:
+    """The command's model, for work on its examples. That needs no LLM, so any model will do."""
+    model = load_model(arguments.model)
+    return estimator_around(model, model.training.llm or DEFAULT_LLM)
+
+
+def load_classifier(arguments: Namespace) -> RDESClassifier:
+    estimator = load_for_examples(arguments)
+    if not isinstance(estimator, RDESClassifier):
+        raise InputError(f"`rdes {arguments.command}` is for the task classify, and this model's is {estimator.task}.")
+    return estimator
 
 
 def load(arguments: Namespace) -> AnyEstimator:

@@ -49,26 +49,36 @@ class TextTable:
 
     def __init__(self, source: Source, wanted: Wanted, settings: Settings) -> None:
         self._source, self._wanted, self._settings = source, wanted, settings
-        self._columns: Columns | None = None
+        self.columns: Columns | None = None
 
     def chunks(self) -> Iterator[tuple[pd.DataFrame, list[str]]]:
         """Each frame with the texts of its rows. The first pass says which columns it reads."""
         rows_before = 0
         for frame in read_frames(self._source, self._wanted):
-            if self._columns is None:
-                self._columns = self._wanted.choose(list(frame.columns), self._source.name)
-                _say_columns(self._columns, self._settings)
-            texts = row_texts(frame, self._columns)
+            if self.columns is None:
+                self.columns = self._wanted.choose(list(frame.columns), self._source.name)
+                _say_columns(self.columns, self._settings)
+            texts = row_texts(frame, self.columns)
             check_lengths(texts, f"{self._source}, data row", rows_before + 1)
             rows_before += len(texts)
             yield frame, texts
 
+    def rows_at(self, positions: pd.Index) -> pd.DataFrame:
+        """The rows at these positions, in that order."""
+        parts, start = [], 0
+        for frame, _ in self.chunks():
+            frame.index += start
+            parts.append(frame[frame.index.isin(positions)])
+            start += len(frame)
+        return pd.concat(parts).loc[positions]
+
 
 @contextmanager
-def open_texts(arguments: Namespace, settings: Settings) -> Iterator[TextTable]:
-    """Open the command's table of texts. `settings` has the model's own columns."""
+def open_texts(arguments: Namespace, settings: Settings, path: Path | None = None) -> Iterator[TextTable]:
+    """Open the command's table of texts, or the one at `path`. `settings` has the model's own columns."""
     wanted = Wanted(Columns(arguments.text_columns or ()), Columns(settings.text_columns))
-    with open_source(arguments.table, arguments.sheet, arguments.encoding) as source:
+    sheet = None if path and arguments.table else arguments.sheet
+    with open_source(path or arguments.table, sheet, arguments.encoding) as source:
         yield TextTable(source, wanted, settings)
 
 
@@ -80,11 +90,13 @@ def _say_columns(read: Columns, settings: Settings) -> None:
         log.info(f"Reading {read}.")
 
 
-def check_output(target: Path, arguments: Namespace) -> None:
+def check_output(target: Path, arguments: Namespace, *, keep_existing: bool = False) -> None:
     """Refuse, before any work, a file that cannot or must not be written."""
+    if keep_existing and target.is_file() and target.stat().st_size:
+        raise InputError(f"{target} exists, and may hold your corrections. Delete it, or choose another file.")
     if real(arguments.model) in real(target).parents:
         raise InputError(f"{target} is inside the model's folder, which the next `rdes fit` replaces. Choose another.")
-    if target.exists() and arguments.table != STDIN and target.samefile(arguments.table):
+    if target.exists() and getattr(arguments, "table", STDIN) != STDIN and target.samefile(arguments.table):
         raise InputError(f"{target} is the input, which is never overwritten. Choose another file.")
     if target.exists() and not target.is_file():
         raise InputError(f"{target} is a folder or a device. Name a file.")

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -73,7 +73,7 @@ class Estimator(BaseEstimator):
         Copies that differ only in case, spacing or punctuation go too. If any text is unknown, nothing is removed.
         """
         texts = self._texts(X)
-        return self._change(lambda model: self._with_pool(model, model.pool.without(texts)[0]))
+        return self._change(lambda model: self._without(model, texts))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, with its examples, as one folder. It names the LLM that the model was fitted for."""
@@ -208,7 +208,9 @@ class Estimator(BaseEstimator):
                 "calibrated. Fit it again to get the most from this one."
             )
 
-    def _fit(self, pool: Pool, settings: Settings, observer: Observer, **parts: Any) -> Self:
+    def _fit(
+        self, pool: Pool, settings: Settings, observer: Observer, unlabelled: Sequence[str] = (), **parts: Any
+    ) -> Self:
         """`parts` are fields of the `Model`."""
         llm_settings = self._llm_settings(None)
         llm = self._connect(llm_settings)
@@ -216,7 +218,7 @@ class Estimator(BaseEstimator):
         context_length = llm_settings.context_length if llm_settings and unused else llm.context_length
         if len(pool):
             kind_of(pool, settings, context_length)  # refuses a prompt that cannot fit, before the long work
-        index, held_out = build_index(pool, settings, observer)
+        index, held_out = build_index(pool, settings, observer, unlabelled)
         model = replace(untrained_model(settings, index, context_length, llm_settings), **parts)
         self.model_ = model = fit_model(model, held_out, llm, observer)
         for note in model.decisions:
@@ -233,6 +235,9 @@ class Estimator(BaseEstimator):
 
     def _with_pool(self, model: Model, pool: Pool) -> Model:
         return with_pool(model, pool)
+
+    def _without(self, model: Model, texts: list[str]) -> Model:
+        return self._with_pool(model, model.pool.without(texts))
 
     def _corrected(self, model: Model, texts: list[str], outputs: list[str]) -> Pool:
         pool, replaced = model.pool.corrected(texts, outputs)

@@ -8,16 +8,22 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
+from rdes.classify.index import LabelIndex
 from rdes.classify.precision import OperatingPoint, TrackRecord
 from rdes.errors import InputError
-from rdes.estimators.arguments import as_classes, as_descriptions, as_known, as_labels, complete_rows
+from rdes.estimators.arguments import as_classes, as_descriptions, as_known, as_labels, as_texts, complete_rows
 from rdes.estimators.base import DEFAULT_LLM, Estimator, LLMChoice
+from rdes.estimators.labelling import Audit, audit, suggestions
 from rdes.estimators.model import Model
 from rdes.estimators.presets import pool_for
-from rdes.examples import Pool
+from rdes.examples import Pool, wording_of
+from rdes.io.cells import fold
+from rdes.io.terminal import one_line
 from rdes.kinds.answers import Answer
 from rdes.kinds.label_checks import check_labels
+from rdes.limits import SUGGESTED
 from rdes.llm import Meter
 from rdes.progress import SILENT, Observer
 from rdes.settings import DEFAULTS, Settings
@@ -31,12 +37,12 @@ class RDESClassifier(ClassifierMixin, Estimator):
         base_url: The address of an OpenAI-compatible server.
         preset: "default", or "paper" for the published method.
         agent: "ppo", or "q" for tabular Q-learning.
-        k: The demonstrations in a prompt.
+        k: The demonstrations in a prompt. A learned policy may show fewer, or up to the setting `max_k`.
         budget: The most LLM calls of `fit`. With 0, the default preset never sends a text to the LLM.
         seed: For folds, sampling and the agent.
         encoder: "auto", a sentence-transformers model, or None for TF-IDF alone.
         instruction: The task, as the prompt's first sentence.
-        descriptions: A sentence for each label.
+        descriptions: A sentence for each label, which may be empty. A described label needs no examples.
         out_of_scope: The label for texts that fit no other. It needs no examples, and does better with some.
         threshold: Abstain below this confidence. It can be changed after `fit`.
         precision: In place of `threshold`: abstain so that this share of the labels given is right. It can be changed
@@ -112,21 +118,30 @@ class RDESClassifier(ClassifierMixin, Estimator):
         """An empty string, or among numbers -1, as in scikit-learn. If a label is that low, it is one less."""
         return _no_answer(self.model_)
 
-    def fit(self, X: Any, y: Any, observer: Observer = SILENT) -> Self:
+    def fit(self, X: Any = (), y: Any = (), observer: Observer = SILENT, *, unlabelled: Any = None) -> Self:
         """Learn from texts `X` and their labels `y`, replacing any earlier pool.
 
-        Rows without a text or a label are left out. A text that comes with several labels keeps the commonest.
+        Rows without a text or a label are left out. A text that comes with several labels keeps the commonest. A label
+        in `descriptions` needs no examples, so `X` and `y` may be left out. The prior also learns from the `unlabelled`
+        texts, which the model keeps.
         """
         settings, texts = self._settings_and_texts(X, y)
+        if unlabelled is not None and settings.preset != "default":
+            raise InputError("The paper's preset has no use for unlabelled texts. Leave them out, or use the default.")
+        others = [] if unlabelled is None else as_texts(unlabelled, settings.text_columns)
         labels = as_labels(y, len(texts))
         known = as_classes([label for text, label in zip(texts, labels, strict=True) if text and label is not None])
+        described = _described(self.descriptions or {}, known.tolist())
+        known = as_classes([*known.tolist(), *described])
         classes = {str(label): label for label in known.tolist()}
+        settings = settings.model_copy(update={"descriptions": as_descriptions(described)})
         if self.out_of_scope is not None and classes:
             none = _typed_as(self.out_of_scope, known.tolist())
             classes[str(none)], settings = none, settings.model_copy(update={"out_of_scope": str(none)})
         check_labels(texts, labels, trusted=settings.trust_labels, out_of_scope=settings.out_of_scope)
         texts, labels = complete_rows(texts, labels)
-        return self._fit(pool_for(settings, texts, list(map(str, labels))), settings, observer, classes=classes)
+        pool = pool_for(settings, texts, list(map(str, labels)))
+        return self._fit(pool, settings, observer, others, classes=classes)
 
     def predict(self, X: Any) -> np.ndarray:
         """A label for each text, or `no_answer_` where there is none; `classify` says why."""
@@ -200,10 +215,37 @@ class RDESClassifier(ClassifierMixin, Estimator):
 
         return self._change(extended)
 
+    def suggest(self, X: Any, n: int = SUGGESTED, observer: Observer = SILENT) -> pd.DataFrame:
+        """The `n` texts of `X` that are most worth labelling: unsure ones that differ from each other, the best first.
+
+        Each row has the `text`, the prior's `guess` with its `confidence`, and the likeliest `alternative`. The index
+        is the text's position in `X`. Texts that are examples already are passed over, and the LLM is not asked.
+        """
+        texts = self._texts(X)
+        return suggestions(self.model_, texts, n, observer)
+
+    def audit(self, observer: Observer = SILENT) -> Audit:
+        """The examples whose label looks wrong, and the labels that are confused with each other.
+
+        Each example is judged by a prior that has not seen it. The LLM is not asked.
+        """
+        check_is_fitted(self)
+        return audit(self.model_, observer)
+
     def _with_pool(self, model: Model, pool: Pool) -> Model:
-        """A label that has no example left is forgotten too."""
+        """A label that has no example left is forgotten too, unless it is described."""
+        assert isinstance(model.index, LabelIndex)
+        pool = model.index.config.with_stand_ins(pool, model.pool.labels)
         classes = {label: model.classes.get(label, label) for label in pool.labels}
         return super()._with_pool(replace(model, classes=classes), pool)
+
+    def _without(self, model: Model, texts: list[str]) -> Model:
+        """The unlabelled texts are searched too."""
+        index = model.index
+        assert isinstance(index, LabelIndex)
+        pool = model.pool.without(texts, elsewhere=index.unlabelled.texts)
+        index = replace(index, unlabelled=index.unlabelled.without(set(map(wording_of, texts))))
+        return self._with_pool(replace(model, index=index), pool)
 
     def _own_values(self) -> dict[str, Any]:
         none = None if self.out_of_scope is None else str(self.out_of_scope)
@@ -219,16 +261,33 @@ class RDESClassifier(ClassifierMixin, Estimator):
         return [replace(answer, output=None, status="abstained") if is_unsure(answer) else answer for answer in answers]
 
 
-def _typed_as(out_of_scope: Any, classes: list[Any]) -> Any:
+def _described(descriptions: Mapping[Any, str | None], classes: list[Any]) -> dict[Any, str]:
+    """By label, in the type of the examples' `classes`. A label that is only another spelling of one is refused."""
+    labels = as_labels(list(descriptions), len(descriptions))
+    if None in labels:
+        raise InputError("A description has no label. Name its label, or leave it out.")
+    if classes:
+        labels = [_typed_as(label, classes, "The label of a description") for label in labels]
+    spellings = {fold(str(label)): label for label in classes}
+    for label in set(labels).difference(classes):
+        if (alike := spellings.get(fold(str(label)))) is not None:
+            raise InputError(
+                f'"{one_line(str(label))}" is described, and the examples have "{one_line(str(alike))}". '
+                "Spell them alike."
+            )
+    return {label: meaning or "" for label, meaning in zip(labels, descriptions.values(), strict=True)}
+
+
+def _typed_as(label: Any, classes: list[Any], role: str = "out_of_scope") -> Any:
     """scikit-learn's scores need all labels to be of one type."""
-    (none,) = as_known(as_labels([out_of_scope], 1), classes)
+    (label,) = as_known(as_labels([label], 1), classes)
     kind = type(classes[0])
     if kind in (int, float):
         with suppress(ValueError):
-            return kind(str(none))
-    if not isinstance(none, kind):
-        raise InputError(f"out_of_scope must be of the type {kind.__name__}, as the other labels are.")
-    return none
+            return kind(str(label))
+    if not isinstance(label, kind):
+        raise InputError(f"{role} must be of the type {kind.__name__}, as the other labels are.")
+    return label
 
 
 def _right(model: Model, answers: list[Answer], y: Any) -> np.ndarray:

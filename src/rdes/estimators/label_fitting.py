@@ -9,11 +9,11 @@ from rdes.estimators.deciders import Combined
 from rdes.estimators.presets import NEVER
 from rdes.kinds.answers import ask_where
 from rdes.progress import Observer
+from rdes.prompts.text import estimate_tokens
 from rdes.retrieval.candidates import HeldOut
-from rdes.rl.environment import Environment, choose
-from rdes.rl.label_features import PriorFeatures
-from rdes.rl.policy import Policy, new_agent
-from rdes.rl.reward_model import ExpectedGain, Explorer, RewardModel
+from rdes.rl.environment import Environment, Features, State, choose
+from rdes.rl.policy import Policy, nearest_policy, new_agent
+from rdes.rl.reward_model import ExpectedGain, Explorer, PricedGain, RewardModel, price_of
 from rdes.rl.training import plan_training, train
 from rdes.selectors.base import Fitted, SelectionContext
 from rdes.selectors.learned import TOO_LITTLE, LearnedForLabels
@@ -25,7 +25,8 @@ FEWEST_UNSURE = 100
 ROUNDS = 3
 """The LLM sees each held-out input with varied demonstrations, with the nearest ones and with the policy's."""
 FEWEST_REPLIES = 8
-REPLAYED_EPISODES = 1500
+LONGEST_PRICED = 4000
+REPLAYED_EPISODES = {"ppo": 3000, "q": 1500}
 LEAD_IN_ERRORS = 2.0
 """A policy must lead by this many standard errors. Policies that led by less lost accuracy on other pool rows."""
 NEAREST_SERVE = "the nearest examples serve as demonstrations."
@@ -48,10 +49,10 @@ def _unsure(held_out: HeldOut, seed: int) -> HeldOut:
     return held_out[np.random.default_rng(seed).permutation(np.argsort(first - second, kind="stable")[:count])]
 
 
-def _consult(context: SelectionContext, rows: HeldOut, places: np.ndarray) -> list[Evidence | None]:
+def _consult(context: SelectionContext, rows: HeldOut, features: Features, state: State) -> list[Evidence | None]:
     """The LLM's view of each input, with the gate off; None where it had no choice or gave no label."""
     inputs = rows.inputs
-    prompts = list(map(context.kind.prompt, inputs.texts, inputs.demonstrations(places), strict=True))
+    prompts = list(map(context.kind.prompt, inputs.texts, features.demonstrations(state), strict=True))
     readings = ask_where([len(prompt.labels) > 1 for prompt in prompts], prompts, context.ask)
     return [
         Evidence(log_prior, list(prompt.labels), reading.probabilities, int(label))
@@ -68,13 +69,22 @@ def beats_nearest(leads: np.ndarray) -> tuple[bool, str]:
     return bool(lead > LEAD_IN_ERRORS * noise), figures
 
 
+def _prices(context: SelectionContext) -> np.ndarray:
+    """Of showing each row of the pool: `token_price` for one of the usual length."""
+    settings, examples = context.settings, context.index.pool.examples
+    tokens = np.array([estimate_tokens(f"{one.input[:LONGEST_PRICED]} {one.output}") for one in examples])
+    tokens = np.minimum(tokens, settings.max_text_tokens)
+    return settings.training.token_price * tokens / tokens.mean()
+
+
 def _nearest(*notes: str) -> Fitted:
     return Fitted(LearnedForLabels(), notes)
 
 
 def fit_combined(context: SelectionContext, held_out: HeldOut | None, observer: Observer) -> tuple[Fitted, Combined]:
     """The selector and the decider, which depend on each other."""
-    settings, k, features = context.settings, context.settings.k, PriorFeatures()
+    settings, features = context.settings, LearnedForLabels().features(context)
+    k, max_k = settings.k, settings.most_demonstrations
     budget, combine = settings.training.budget, partial(fit_combination, offers_none=settings.out_of_scope is not None)
     if held_out is None or not budget:
         return _nearest(why_untried(settings, pool_suffices=False)), Combined() if budget else NEVER
@@ -83,8 +93,8 @@ def fit_combined(context: SelectionContext, held_out: HeldOut | None, observer: 
         return _nearest(f"{TOO_LITTLE}, so {NEAREST_SERVE}"), Combined()
 
     # Does the LLM add anything, on prompts of every width?
-    varied = choose(Explorer(len(rows), settings.seed), features, rows.inputs, k)
-    logged = _consult(context, rows, varied.chosen)
+    varied = choose(Explorer(len(rows), k, max_k, settings.seed), features, rows.inputs, max_k)
+    logged = _consult(context, rows, features, varied)
     tried = f"In {context.meter.usage.llm_calls} calls on held-out examples the LLM"
     if not context.meter.usage.llm_calls:
         note = (
@@ -96,23 +106,33 @@ def fit_combined(context: SelectionContext, held_out: HeldOut | None, observer: 
         return _nearest(f"{tried} never answered with a label. {NOT_ASKED}"), NEVER
     if (combination := combine(logged)) == NEVER_ASK:
         return _nearest(f"{tried} added nothing to the label prior. {NOT_ASKED}"), NEVER
-    plan = plan_training(unsure, REPLAYED_EPISODES, settings)
+    group_size = settings.training.group_size if features.may_stop else 1
+    plan = plan_training(unsure, REPLAYED_EPISODES[settings.agent], settings, group_size)
     if sum(map(bool, logged)) < FEWEST_REPLIES or plan is None:
         return _nearest(f"{TOO_LITTLE}, so {NEAREST_SERVE}"), Combined(combination, combination, calibrated=True)
 
     # Train on the gain that the LLM's habits predict, which costs no call.
-    agent, reward = new_agent(settings, features), ExpectedGain(RewardModel.fit(varied, logged), combination)
-    trained = train(agent, Environment(features, reward, k), plan, settings, observer)
+    habits, prices = RewardModel.fit(varied, logged), _prices(context)
+    if features.may_stop:
+        agent = nearest_policy().agent(settings, features, group_size)
+        environment = Environment(features, PricedGain(habits, combination, prices), max_k)
+    else:
+        agent, environment = new_agent(settings, features), Environment(features, ExpectedGain(habits, combination), k)
+    trained = train(agent, environment, plan, settings, observer, rewards_diversity=not features.may_stop)
 
     # The habits overrate a policy, so real replies decide whether it is kept.
-    by_nearest = _consult(context, rows, rows.inputs.nearest(k))
+    nearest = State.end(rows.inputs, rows.inputs.nearest(k), k)
+    by_nearest = _consult(context, rows, features, nearest)
     for_nearest = combine(logged + by_nearest)
     notes = [trained.note("the nearest examples")]
     if trained.kept_episode:
-        by_policy = _consult(context, rows, choose(agent, features, rows.inputs, k).chosen)
+        learned = choose(agent, features, rows.inputs, max_k)
+        by_policy = _consult(context, rows, features, learned)
         for_policy = combine(logged + by_policy)
-        won, figures = beats_nearest(gains(by_policy, for_policy) - gains(by_nearest, for_nearest))
-        policy = f"The policy after {trained.kept_episode:,} episodes"
+        extra_price = price_of(learned, prices) - price_of(nearest, prices)
+        won, figures = beats_nearest(gains(by_policy, for_policy) - gains(by_nearest, for_nearest) - extra_price)
+        width = f"{learned.shown.sum(1).mean():.1f} examples of {learned.distinct_groups.mean():.1f} labels"
+        policy = f"The policy after {trained.kept_episode:,} episodes, which shows {width},"
         if won and for_policy != NEVER_ASK:
             note = f"{policy} beat the nearest examples {figures}, and chooses the demonstrations."
             fitted = Fitted(LearnedForLabels(Policy.of(agent, features)), (note,), trained.curve)

@@ -1,9 +1,11 @@
 """The parts that each task and preset is made of, and the controls that a model is compared with."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rdes.classify.building import build_label_index
 from rdes.classify.combination import NEVER_ASK
+from rdes.classify.index import LabelConfig
 from rdes.errors import InputError
 from rdes.estimators.deciders import ByLLM, Combined, Shifted, WithoutLLM
 from rdes.estimators.model import Model, TrainingRecord
@@ -27,13 +29,16 @@ NEVER = Combined(NEVER_ASK, NEVER_ASK, calibrated=True)
 def pool_for(settings: Settings, inputs: list[str], outputs: list[str]) -> Pool:
     """An output may copy its input's case, so only a classifier takes texts that differ in case for the same."""
     named = () if settings.out_of_scope is None else (settings.out_of_scope,)
-    return Pool.of(inputs, outputs, fold_case=settings.task != "generate", named=named)
+    pool = Pool.of(inputs, outputs, fold_case=settings.task != "generate", named=named)
+    return LabelConfig.of(settings).with_stand_ins(pool, settings.descriptions) if settings.task == "classify" else pool
 
 
-def build_index(pool: Pool, settings: Settings, observer: Observer = SILENT) -> tuple[TaskIndex, HeldOut | None]:
+def build_index(
+    pool: Pool, settings: Settings, observer: Observer = SILENT, unlabelled: Sequence[str] = ()
+) -> tuple[TaskIndex, HeldOut | None]:
     """The task's index, and its held-out rows if it has any and training needs them."""
     if settings.task == "classify":
-        return build_label_index(pool, settings, observer)
+        return build_label_index(pool, settings, observer, unlabelled)
     if settings.task == "multilabel":
         return build_label_set_index(pool, settings, observer)
     index = build_output_index(pool, settings, observer)

@@ -32,7 +32,7 @@ from rdes.selectors.label_coverage import LabelCoverage
 from rdes.selectors.learned import Learned
 from rdes.settings import Settings
 
-FORMAT = 4
+FORMAT = 5
 HEADER = "rdes-model.json"
 POLICY = "policy.safetensors"
 FILES = (HEADER, POLICY, ".gitignore", *LABEL_INDEX_FILES)

@@ -45,16 +45,16 @@ class EncodedTexts:
         for chunk in chunks_of(texts, index):
             self._stored.append((file.tell(), chunk.rows, chunk.seconds))
             sparse = chunk.vectors.sparse
-            for array in (sparse.data, sparse.indices, sparse.indptr, chunk.vectors.dense):
+            for array in (sparse.data, sparse.indices, sparse.indptr, chunk.vectors.dense, chunk.vectors.detail):
                 np.save(file, array)
             observer.advance(len(chunk.texts))
 
     def __iter__(self) -> Iterator[Chunk]:
         for position, rows, seconds in self._stored:
             self._file.seek(position)
-            data, indices, indptr, dense = (np.load(self._file) for _ in range(4))
+            data, indices, indptr, dense, detail = (np.load(self._file) for _ in range(5))
             sparse = sp.csr_array((data, indices, indptr), (len(dense), self._terms))
-            yield Chunk(rows, self.texts[rows], Vectors(sparse, dense), seconds)
+            yield Chunk(rows, self.texts[rows], Vectors(sparse, dense, detail), seconds)
 
 
 @contextmanager

@@ -109,14 +109,14 @@ def read_examples(
     if task == "multilabel":
         examples = _with_label_sets(examples, known_labels)
         return examples if time_column else with_rows_merged(examples)
-    return examples if task == "generate" else replace(examples, labels=_tidied(examples.labels, known_labels))
+    return examples if task == "generate" else replace(examples, labels=tidied(examples.labels, known_labels))
 
 
 def _with_label_sets(examples: LabelledTexts, known_labels: Collection[str]) -> LabelledTexts:
     """`examples` still has each row's cell in the place of its label."""
     label_lists = split_cells(examples.labels, set(known_labels))
     distinct = list({label for labels in label_lists for label in labels})
-    spelling = dict(zip(distinct, _tidied(distinct, known_labels), strict=True))
+    spelling = dict(zip(distinct, tidied(distinct, known_labels), strict=True))
     return replace(examples, labels=[as_output(map(spelling.__getitem__, labels)) for labels in label_lists])
 
 
@@ -184,7 +184,7 @@ def _spelt_as(labels: list[str], known: Collection[str]) -> list[str]:
     return [own.get(_plainest(label), label) for label in labels]
 
 
-def _tidied(labels: list[str], known: Collection[str]) -> list[str]:
+def tidied(labels: list[str], known: Collection[str]) -> list[str]:
     """As a model spells them. Without one, 2.0 becomes 2, unless the file tells two spellings of a number apart."""
     if known:
         return _spelt_as(labels, known)

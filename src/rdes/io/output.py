@@ -23,6 +23,7 @@ from rdes.io.terminal import printable
 from rdes.io.workbooks import write_workbook
 
 FORMULA = re.compile(r"\s*[=+\-@]")
+DEFUSED = re.compile(rf"^'(?={FORMULA.pattern})", re.MULTILINE)
 NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%?\s*", re.ASCII)
 
 
@@ -53,6 +54,11 @@ def _defuse(cell: Any) -> str:
     """A spreadsheet shows a cell that starts with an apostrophe as text, and does not run it."""
     text = cell_text(cell)
     return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+
+
+def without_defusing(text: str) -> str:
+    """A text or label as it was before a sheet of ours guarded it. Each line may have been a cell."""
+    return DEFUSED.sub("", text)
 
 
 def _blocks(chunks: Iterable[pd.DataFrame]) -> Iterator[list[Sequence[Any]]]:

@@ -47,9 +47,15 @@ def _distance_buckets(length: int) -> Tensor:
 
 
 class PackedEncoder:
-    """Mean-pools the last layer. It runs where its weights are, and gradients flow back to them."""
+    """Mean-pools the last layer. It runs where its weights are, and gradients flow back to them.
 
-    def __init__(self, config: dict[str, Any], weights: dict[str, Tensor], tokenizer: Tokenizer) -> None:
+    With `inner_layers`, which count from 1, a second unit vector follows the first: the mean of those layers.
+    """
+
+    def __init__(
+        self, config: dict[str, Any], weights: dict[str, Tensor], tokenizer: Tokenizer, inner_layers: Sequence[int] = ()
+    ) -> None:
+        self.inner_layers = inner_layers
         self.device = weights["embeddings.word_embeddings.weight"].device
         dtype = getattr(torch, fast_float(self.device))
 
@@ -82,7 +88,7 @@ class PackedEncoder:
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         tokens = self.tokenise(texts)
-        vectors = np.empty((len(texts), self.words.shape[1]), np.float32)
+        vectors = np.empty((len(texts), self.words.shape[1] * (2 if self.inner_layers else 1)), np.float32)
         by_length = sorted(range(len(texts)), key=lambda i: len(tokens[i]))
         for rows in batches(by_length, lambda i: len(tokens[i]), BATCH_TOKENS):
             vectors[rows] = self.forward([tokens[i] for i in rows]).cpu().numpy()
@@ -106,9 +112,18 @@ class PackedEncoder:
         words = torch.tensor([token for text in texts for token in text], device=self.device)
         places = torch.tensor([place for text in texts for place in range(len(text))], device=self.device)
         x = self._norm(self.words[words] + self.positions[places], self.first_norm)
-        for project, merge, attention_norm, up, down, last_norm in self.layers:
+        inner = []
+        for depth, (project, merge, attention_norm, up, down, last_norm) in enumerate(self.layers, start=1):
             attended = torch.cat([*map(self._attend, project(x).split(sizes), runs, strict=True)])
             x = self._norm(merge(attended).add_(x), attention_norm)
             x = self._norm(down(functional.gelu(up(x))).add_(x), last_norm)
-        sums = [run.view(-1, n, x.shape[1]).sum(1) for run, n in zip(x.float().split(sizes), runs, strict=True)]
-        return functional.normalize(torch.cat(sums))
+            if depth in self.inner_layers:
+                inner.append(x.float())
+        pooled = _pooled(x.float(), runs)
+        return torch.cat([pooled, _pooled(torch.stack(inner).sum(0), runs)], 1) if inner else pooled
+
+
+def _pooled(x: Tensor, runs: dict[int, int]) -> Tensor:
+    """A unit vector for each text. `runs` has the tokens of all the texts of each length."""
+    by_length = zip(x.split(list(runs.values())), runs, strict=True)
+    return functional.normalize(torch.cat([run.view(-1, length, x.shape[1]).sum(1) for run, length in by_length]))

@@ -74,9 +74,10 @@ def _has_many_long(corpus: Corpus) -> bool:
     return corpus.reader.excerpts is not None and bool(np.mean(list(map(is_long, corpus.contents))) > MANY_LONG)
 
 
-def contenders(corpus: Corpus) -> list[str | None]:
-    """The encoders that are worth trying on a pool, the likeliest first."""
-    sample = [text[:1000] for text in corpus.contents[:: max(1, len(corpus.texts) // SAMPLE)]]
+def contenders(corpus: Corpus, others: Sequence[str] = ()) -> list[str | None]:
+    """The encoders that are worth trying on a pool, the likeliest first. `others` are more texts of its language."""
+    texts = [*corpus.contents, *others]
+    sample = [text[:1000] for text in texts[:: max(1, len(texts) // SAMPLE)]]
     if not _mostly_latin(sample):
         return [MULTILINGUAL, None]
     english = LARGE if len(corpus.texts) <= FEW_EXAMPLES else SMALL
@@ -129,6 +130,12 @@ def _price(reading: Reading, contents: Sequence[str], excerpts: Sequence[str]) -
     scouted = np.mean([min(size_of(text), SHORTLIST) if is_long(text) else 0 for text in contents])
     encoded = np.mean([size_of(text) for text in excerpts])
     return float(PRICE_OF_A_BYTE[reading.encoder] * encoded + PRICE_OF_A_BYTE[reading.scout] * scouted)
+
+
+def likeliest_encoder(wanted: str | None, corpus: Corpus, others: Sequence[str]) -> Choice:
+    """For a pool that has no examples to try encoders on. `others` are texts without a label."""
+    reading = _readings(contenders(corpus, others) if wanted == "auto" else [wanted], corpus)[0]
+    return Choice(corpus.scouted_by(Encoder.published(reading.scout)), Encoder.published(reading.encoder))
 
 
 def choose_encoder(

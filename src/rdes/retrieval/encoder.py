@@ -19,7 +19,8 @@ Encode = Callable[[Sequence[str]], np.ndarray]
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 LARGE = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-PACKED = {SMALL: 256, LARGE: 384, MULTILINGUAL: 128, "sentence-transformers/all-MiniLM-L12-v2": 128}
+SECOND = "intfloat/e5-small-v2"
+PACKED = {SMALL: 256, LARGE: 384, MULTILINGUAL: 128, SECOND: 512, "sentence-transformers/all-MiniLM-L12-v2": 128}
 """The encoders that `PackedEncoder` is known to reproduce, with the most tokens that each reads."""
 PREFIXES = {
     r"e5-.*instruct": "Instruct: Retrieve semantically similar text.\nQuery: ",
@@ -33,7 +34,13 @@ REVISIONS = {
     SMALL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     LARGE: "e8c3b32edf5434bc2275fc9bab85f82640a19130",
     MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    SECOND: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
 }
+LARGE_SIZE = 768
+INNER_LAYERS = (4, 8, 10)
+"""Of the large encoder. They keep differences of wording that its last layer has learnt to drop."""
+SECOND_SCALE = 1.5
+"""The second encoder's vectors lie closer together, and this lets them count as much."""
 LONGEST_READ = 100_000
 """Characters, far more than an encoder reads. A tokenizer would work through the rest before it cut it off."""
 CHARACTERS_AT_ONCE = 2**18
@@ -64,12 +71,12 @@ def packed_parts(name: str, revision: str | None) -> tuple[dict[str, Any], dict[
         return read_json(config), load_file(weights, "cuda" if torch.cuda.is_available() else "cpu"), tokenizer
 
 
-def _packed(name: str, revision: str | None, tuned: dict[str, np.ndarray]) -> Encode:
+def _packed(name: str, revision: str | None, tuned: dict[str, np.ndarray], inner_layers: Sequence[int] = ()) -> Encode:
     from rdes.retrieval.bert import PackedEncoder
 
     config, weights, tokenizer = packed_parts(name, revision)
     weights |= {part: weights[part].new_tensor(array) for part, array in tuned.items()}
-    return PackedEncoder(config, weights, tokenizer)
+    return PackedEncoder(config, weights, tokenizer, inner_layers)
 
 
 def _any(name: str, revision: str | None) -> Encode:
@@ -84,9 +91,15 @@ def _any(name: str, revision: str | None) -> Encode:
     return partial(model.encode, batch_size=64, normalize_embeddings=True, show_progress_bar=False)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def _published(name: str, revision: str | None, packed: bool) -> Encode:
     return _packed(name, revision, {}) if packed and name in PACKED else _any(name, revision)
+
+
+@lru_cache(maxsize=1)
+def _detailed(revision: str | None) -> Encode:
+    large, second = _packed(LARGE, revision, {}, INNER_LAYERS), Encoder.published(SECOND)
+    return lambda texts: np.hstack([large(texts), SECOND_SCALE * second.embed(texts)])
 
 
 def _latest_revision(name: str) -> str | None:
@@ -113,6 +126,8 @@ class Encoder:
     packed: bool = True
     """Whether `PackedEncoder` may run it. That rounds to bfloat16 where the hardware is faster at it."""
     prefix: str = ""
+    detailed: bool = False
+    """Only for the large encoder: its inner layers and a second encoder's embedding follow its own."""
 
     @classmethod
     def published(cls, name: str | None) -> Encoder:
@@ -126,12 +141,14 @@ class Encoder:
     @cached_property
     def _encode(self) -> Encode:
         assert self.name
+        if self.detailed:
+            return _detailed(self.revision)
         if self.tuned:
             return _packed(self.name, self.revision, self.tuned)
         return _published(self.name, self.revision, self.packed)
 
     def embed(self, texts: Sequence[str], observer: Observer = SILENT) -> np.ndarray:
-        """Unit vectors, shape (n, d); d is 0 without an encoder."""
+        """Shape (n, d); d is 0 without an encoder. They are unit vectors, unless they hold detail to `split` off."""
         if self.name is None:
             return np.zeros((len(texts), 0), np.float32)
         parts = []
@@ -140,9 +157,13 @@ class Encoder:
             observer.advance(len(batch))
         return np.concatenate(parts, dtype=np.float32)
 
+    def split(self, embeddings: np.ndarray) -> list[np.ndarray]:
+        """The encoder's own embeddings, and the detail that follows them."""
+        return np.hsplit(embeddings, [LARGE_SIZE if self.detailed else embeddings.shape[1]])
+
     def __reduce__(self) -> tuple[Any, ...]:
         """The loaded model is left out."""
-        return Encoder, (self.name, self.revision, self.tuned, self.packed, self.prefix)
+        return Encoder, (self.name, self.revision, self.tuned, self.packed, self.prefix, self.detailed)
 
 
 NO_ENCODER = Encoder(None)

@@ -1,9 +1,9 @@
 """The pool's inputs made searchable. An index knows nothing of the kind of task."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -81,7 +81,7 @@ class Index:
             dense = dense | dict(zip((corpus.contents[row] for row in new), embeddings, strict=True))
             embeddings = np.stack([dense[content] for content in corpus.contents])
         config = IndexConfig(analysers=tuple(corpus.lexicon.terms), encoder=encoder.name)
-        vectors = Vectors(corpus.lexicon.stressing(corpus.whole, corpus.contents, excerpts), embeddings)
+        vectors = Vectors(corpus.lexicon.stressing(corpus.whole, corpus.contents, excerpts), *encoder.split(embeddings))
         return cls(config, encoder, corpus.lexicon, corpus.texts, vectors, corpus.reader, choice.note)
 
     def corpus_of(self, texts: Sequence[str], labelling: Labelling | None = None) -> Corpus:
@@ -89,22 +89,31 @@ class Index:
         corpus = Corpus.of(texts, self.config.analysers, labelling if self.reader.excerpts else None)
         return corpus.scouted_by(self.reader.scout)
 
-    def with_corpus(self, corpus: Corpus) -> Index:
-        """An index of other examples. Only the new ones are encoded, and no term of a removed one stays."""
-        embedded = dict(zip(self.reader.contents(self.texts), self.vectors.dense, strict=True))
+    def with_corpus(self, corpus: Corpus, at_hand: Mapping[str, np.ndarray] | None = None) -> Index:
+        """An index of other examples. No term of a removed one stays.
+
+        Only texts that are neither in this index nor among the embeddings `at_hand` are encoded.
+        """
+        known = {text: at_hand[text].astype(np.float32) for text in corpus.texts if at_hand and text in at_hand}
+        known |= dict(zip(self.texts, self.vectors.embeddings, strict=True))
+        embedded = dict(zip(self.reader.contents(list(known)), known.values(), strict=True))
         return Index.of(Choice(corpus, self.encoder, embedded, self.note))
 
-    def vectors_of(self, texts: Sequence[str]) -> Vectors:
-        """The vectors of any texts. This is the slow part of a search, so keep them if they are needed again."""
+    def embed(self, texts: Sequence[str], observer: Observer = SILENT) -> np.ndarray:
+        """The embeddings that `vectors_of` would give."""
+        return self.encoder.embed(self.reader.for_encoder(self.reader.contents(texts)), observer)
+
+    def vectors_of(self, texts: Sequence[str], embeddings: np.ndarray | None = None) -> Vectors:
+        """The vectors of any texts. Encoding is the slow part of a search, so give `embeddings` that are at hand."""
         contents = self.reader.contents(texts)
         excerpts = self.reader.for_encoder(contents)
         sparse = self.lexicon.stressing(self.lexicon.transform(contents), contents, excerpts)
-        return Vectors(sparse, self.encoder.embed(excerpts))
+        return Vectors(sparse, *self.encoder.split(self.encoder.embed(excerpts) if embeddings is None else embeddings))
 
     def as_if_new(self, rows: np.ndarray, hidden: np.ndarray) -> Vectors:
         """The vectors of some of the `hidden` rows, without the terms that only hidden rows have."""
         own = self.vectors[rows]
-        return Vectors(self.lexicon.as_if_new(own.sparse, self.vectors.terms_outside(hidden)), own.dense)
+        return replace(own, sparse=self.lexicon.as_if_new(own.sparse, self.vectors.terms_outside(hidden)))
 
     def compare(self, queries: Vectors, hidden: np.ndarray | None = None) -> Iterator[Comparison]:
         """A few queries at a time, so that memory does not grow with queries × texts. No query sees `hidden` rows."""

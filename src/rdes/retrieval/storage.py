@@ -83,6 +83,7 @@ def save_index(index: Index, folder: Path) -> None:
         "packed": index.encoder.packed,
         "tuned": bool(index.encoder.tuned),
         "prefix": index.encoder.prefix,
+        "detailed": index.encoder.detailed,
         "note": index.note,
         "boilerplate": index.reader.boilerplate.passages,
         "excerpts": index.reader.excerpts is not None,
@@ -95,8 +96,8 @@ def save_index(index: Index, folder: Path) -> None:
         write_arrays(folder / "anchors.safetensors", vars(excerpts.anchors))
     for analyser, terms in lexicon.terms.items():
         pq.write_table(pa.table({"term": terms, "idf": lexicon.idf[analyser]}), folder / f"{analyser}-terms.parquet")
-    vectors = {"data": sparse.data, "indices": sparse.indices, "indptr": sparse.indptr, "dense": index.vectors.dense}
-    write_arrays(folder / "vectors.safetensors", vectors)
+    parts = {"data": sparse.data, "indices": sparse.indices, "indptr": sparse.indptr}
+    write_arrays(folder / "vectors.safetensors", {**parts, "dense": index.vectors.embeddings})
 
 
 def load_index(folder: Path, texts: list[str], labelling: Labelling | None = None) -> Index:
@@ -112,12 +113,13 @@ def load_index(folder: Path, texts: list[str], labelling: Labelling | None = Non
     shape = len(texts), sum(map(len, tables.values()))
     sparse = checked_sparse(stored["data"], stored["indices"], stored["indptr"], shape)
     tuned = read_arrays(folder / "encoder.safetensors") if header["tuned"] else {}
-    encoder = Encoder(config.encoder, header["revision"], tuned, header["packed"], header["prefix"])
+    encoder = Encoder(config.encoder, header["revision"], tuned, header["packed"], header["prefix"], header["detailed"])
     boilerplate, scout = Boilerplate(tuple(header["boilerplate"])), Encoder.published(header.get("scout"))
     anchors = Anchors(**read_arrays(path)) if (path := folder / "anchors.safetensors").exists() else None
     excerpts = Excerpts(texts, boilerplate, labelling, scout, anchors) if labelling and header["excerpts"] else None
     reader = Reader(boilerplate, excerpts)
-    return Index(config, encoder, lexicon, texts, Vectors(sparse, stored["dense"]), reader, header["note"])
+    vectors = Vectors(sparse, *encoder.split(stored["dense"]))
+    return Index(config, encoder, lexicon, texts, vectors, reader, header["note"])
 
 
 def _header(folder: Path) -> dict[str, Any]:
@@ -128,6 +130,7 @@ def _header(folder: Path) -> dict[str, Any]:
         "packed": "tuned" in header,
         "tuned": False,
         "prefix": "",
+        "detailed": False,
         "note": "",
         "boilerplate": [],
         "excerpts": False,

@@ -133,12 +133,18 @@ class Lexicon:
 class Vectors:
     sparse: sp.csr_array
     dense: np.ndarray
+    detail: np.ndarray = None  # type: ignore[assignment]
+    """What a `detailed` encoder adds, or else no columns. It plays no part in similarity."""
+
+    def __post_init__(self) -> None:
+        if self.detail is None:
+            object.__setattr__(self, "detail", self.dense[:, :0])
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Vectors:
-        return Vectors(self.sparse[rows], self.dense[rows])
+        return Vectors(self.sparse[rows], self.dense[rows], self.detail[rows])
 
     @cached_property
     def _by_term(self) -> tuple[np.ndarray, np.ndarray, sp.csr_array]:
@@ -176,6 +182,11 @@ class Vectors:
         if not self.dense.shape[1]:
             return similarity
         return (similarity - ENCODER_SHARE * (queries.dense * self.dense[rows]).sum(1)) / (1 - ENCODER_SHARE)
+
+    @property
+    def embeddings(self) -> np.ndarray:
+        """As the encoder gave them."""
+        return np.hstack([self.dense, self.detail]) if self.detail.shape[1] else self.dense
 
     def joined(self) -> sp.csr_array:
         return sp.hstack([self.sparse, sp.csr_array(self.dense)], format="csr")

@@ -64,8 +64,8 @@ class State:
     @cached_property
     def times_shown(self) -> np.ndarray:
         """(n, places): how many chosen demonstrations are of each candidate's group"""
-        groups = self.inputs.groups
-        return (groups[:, :, None] == np.take_along_axis(groups, self.chosen, 1)[:, None, :]).sum(2)
+        by_group = self.shown.reshape(len(self.inputs), -1, self.inputs.group_size).sum(2)
+        return np.repeat(by_group, self.inputs.group_size, axis=1)
 
     @property
     def distinct_groups(self) -> np.ndarray:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rdes.retrieval.candidates import NONE
 from rdes.retrieval.index import Index
-from rdes.rl.environment import Observation, State
+from rdes.rl.environment import STOP, Observation, State
 
 _GROUP_NAMES = (
     "similarity",
@@ -35,6 +36,11 @@ def _group_features(state: State) -> list[np.ndarray]:
     ]
 
 
+def _prior_features(log_prior: np.ndarray, is_new: np.ndarray) -> dict[str, np.ndarray]:
+    prior = np.exp(log_prior)
+    return {"prior": prior, "log_prior": np.maximum(log_prior, -8) / 4, "new_prior": 2 * is_new * np.sqrt(prior)}
+
+
 def _progress(state: State) -> list[np.ndarray]:
     return [state.diversity, np.full(len(state.inputs), state.step / state.k)]
 
@@ -43,11 +49,13 @@ class _ClosestLast:
     may_stop = False
 
     def demonstrations(self, state: State) -> list[list[int]]:
-        return list(state.inputs.demonstrations(state.chosen).tolist())
+        rows = np.where(state.chosen == STOP, NONE, np.take_along_axis(state.inputs.rows, state.chosen, 1))
+        order = np.argsort(np.take_along_axis(state.inputs.similarity, state.chosen, 1), axis=1, kind="stable")
+        return [[row for row in own if row != NONE] for own in np.take_along_axis(rows, order, 1).tolist()]
 
 
 class PriorFeatures(_ClosestLast):
-    """The default preset's. The prior predicts, so selecting needs no LLM."""
+    """The default preset's, for a prompt of exactly k demonstrations. The prior predicts, so selecting needs no LLM."""
 
     state_names: tuple[str, ...] = ("best_prior", "second_prior", "prior_not_shown", "closest", "diversity", "step")
     candidate_names: tuple[str, ...] = (*_GROUP_NAMES, "prior", "log_prior", "new_prior")
@@ -58,12 +66,49 @@ class PriorFeatures(_ClosestLast):
         prior, is_new = np.exp(log_prior), state.times_shown == 0
         prior_not_shown = inputs.by_group(prior * is_new).sum(1)
         overall = [inputs.by_group(prior)[:, :2], prior_not_shown, inputs.similarity.max(1), *_progress(state)]
-        each = [*_group_features(state), prior, np.maximum(log_prior, -8) / 4, 2 * is_new * np.sqrt(prior)]
+        each = [*_group_features(state), *_prior_features(log_prior, is_new).values()]
         return Observation(state, np.column_stack(overall), np.stack(each, -1), state.unused)
 
     def predict(self, state: State) -> np.ndarray:
         """The prior's favourite among the labels shown. Candidate lists are in the prior's order."""
         return state.inputs.groups[np.arange(len(state.inputs)), state.chosen.min(1)]
+
+
+@dataclass
+class WidthFeatures(_ClosestLast):
+    """For a linear policy that also decides how many labels and examples each input gets."""
+
+    usual_k: int
+
+    may_stop = True
+    state_names = ("beyond_usual_k", "constant", "labels_shown", "prior_not_shown", "next_label", "doubt")
+    candidate_names = (*(name for name in PriorFeatures.candidate_names if name != "predicted_label"), "second_example")
+
+    def observe(self, state: State) -> Observation:
+        inputs, is_new = state.inputs, state.times_shown == 0
+        log_prior = np.take_along_axis(inputs.log_prior, inputs.groups, 1)
+        prior = np.exp(log_prior)
+        each = dict(zip(_GROUP_NAMES, _group_features(state), strict=True))
+        each |= _prior_features(log_prior, is_new) | {"second_example": state.times_shown == 1}
+        not_shown = inputs.by_group(prior * is_new)
+        overall = {
+            "beyond_usual_k": np.full(len(inputs), (state.step - self.usual_k + 0.5) / 3),
+            "constant": np.ones(len(inputs)),
+            "labels_shown": (state.distinct_groups - 3) / 3,
+            "prior_not_shown": 3 * np.sqrt(not_shown.sum(1)),
+            "next_label": 3 * np.sqrt(not_shown.max(1)),
+            "doubt": 2 * (1 - prior.max(1)),
+        }
+        return Observation(
+            state,
+            np.column_stack([overall[name] for name in self.state_names]),
+            np.stack([each[name] for name in self.candidate_names], -1),
+            state.unused & ~state.stopped[:, None],
+        )
+
+    def predict(self, state: State) -> np.ndarray:
+        """The features above need no prediction."""
+        return state.prediction
 
 
 @dataclass

@@ -10,6 +10,7 @@ from rdes.classify.index import FEWEST_LABELS
 from rdes.errors import InputError
 from rdes.io.files import read_json
 from rdes.rl.environment import Agent, Features
+from rdes.rl.label_features import WidthFeatures
 from rdes.rl.part_features import PartFeatures
 from rdes.settings import Settings
 
@@ -45,9 +46,11 @@ class Policy:
         return cls(agent.weights(), features.state_names, features.candidate_names)
 
     @classmethod
-    def linear(cls, choosing: NamedWeights, stopping: NamedWeights) -> Policy:
-        """A policy over `PartFeatures`, from the logit that a unit of each feature adds; 0 if it is not named."""
-        state_names, candidate_names = PartFeatures.state_names, PartFeatures.candidate_names
+    def linear(
+        cls, choosing: NamedWeights, stopping: NamedWeights, features: type[PartFeatures | WidthFeatures] = PartFeatures
+    ) -> Policy:
+        """A policy from the logit that a unit of each feature adds; 0 if it is not named."""
+        state_names, candidate_names = features.state_names, features.candidate_names
         weights = {
             "actor.linear": np.array([choosing.get(name, 0) for name in candidate_names]) / LINEAR_GAIN,
             "actor.stop": np.array([stopping.get(name, 0) for name in state_names]) / LINEAR_GAIN,
@@ -69,6 +72,11 @@ class Policy:
         agent = new_agent(settings, features, group_size)
         agent.load(self.weights)
         return agent
+
+
+def nearest_policy() -> Policy:
+    """Where a classifier's training starts: about the k nearest examples of the likelier labels."""
+    return Policy.linear({"similarity": 2.0, "log_prior": 1.0}, {"beyond_usual_k": 2.0}, WidthFeatures)
 
 
 def starting_policy(without: str | None = None) -> Policy:

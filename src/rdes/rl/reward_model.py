@@ -2,7 +2,8 @@
 
 What the LLM adds on one input is mostly noise: two ways of choosing differ by a tenth of its standard deviation, which
 a thousand calls cannot show an agent. The same calls do pin down the LLM's habits, such as how far it favours the true
-label, a repeated one or the last one. So the default preset fits those, and rewards the gain that they predict.
+label, a repeated one or the last one, and how much more labels distract it. So the default preset fits those,
+and rewards the gain that they predict.
 """
 
 from collections.abc import Sequence
@@ -13,26 +14,35 @@ from scipy.special import log_softmax
 from scipy.stats import norm, qmc
 
 from rdes.classify.combination import FLOOR, Combination, Evidence
-from rdes.rl.environment import Observation, Progress, State
+from rdes.classify.index import FEWEST_LABELS
+from rdes.rl.environment import STOP, Observation, Progress, State
 
 DRAWS = 32
 RIDGE = 3.0
+USUAL_LABELS = 4
 MOST_NOVELTY = 4.0
 NEARNESS = 10.0
+UNLIKELY_LABEL = 100.0
+"""Keeps a short prompt to the likeliest labels."""
 
 
 class Explorer:
-    """Chooses plausible prompts of every width, from near copies of top-k to one example a label."""
+    """Chooses plausible prompts of every width, from near copies of top-k to one example a label.
 
-    def __init__(self, inputs: int, seed: int) -> None:
+    Half of them have k demonstrations, and the others up to `max_k`.
+    """
+
+    def __init__(self, inputs: int, k: int, max_k: int, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
         self.novelty = self.rng.uniform(0, MOST_NOVELTY, (inputs, 1))
+        self.lengths = np.where(self.rng.random(inputs) < 0.5, k, self.rng.integers(k, max_k + 1, inputs))
 
     def act(self, observation: Observation, progress: Progress | None = None) -> np.ndarray:
         state = observation.state
         noise = self.rng.gumbel(0, 0.3, observation.allowed.shape)
         logits = NEARNESS * state.inputs.similarity + self.novelty * (state.times_shown == 0) + noise
-        return np.where(observation.allowed, logits, -np.inf).argmax(1)
+        logits -= UNLIKELY_LABEL * (state.inputs.group_rank >= np.maximum(self.lengths, FEWEST_LABELS)[:, None])
+        return np.where(state.step < self.lengths, np.where(observation.allowed, logits, -np.inf).argmax(1), STOP)
 
 
 def _view(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -40,12 +50,11 @@ def _view(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     inputs = state.inputs
     count = inputs.by_group(state.times_shown)
     log_prior = np.take_along_axis(inputs.log_prior, inputs.by_group(inputs.groups), 1)
-    chosen = np.full(inputs.similarity.shape, -1.0)
-    np.put_along_axis(chosen, state.chosen, np.take_along_axis(inputs.similarity, state.chosen, 1), 1)
-    closest = chosen.reshape(*count.shape, state.k).max(2)
+    closest = np.where(state.shown, inputs.similarity, -1.0).reshape(*count.shape, inputs.group_size).max(2)
     last = closest == closest.max(1, keepdims=True)
     distance = 5 * (inputs.similarity.max(1, keepdims=True) - closest) * (count > 0)
-    return count > 0, log_prior, np.stack([np.log(np.maximum(count, 1)), last, distance], -1)
+    crowd = np.broadcast_to(np.log((count > 0).sum(1, keepdims=True) / USUAL_LABELS), count.shape)
+    return count > 0, log_prior, np.stack([np.log(np.maximum(count, 1)), last, distance, crowd], -1)
 
 
 def _features(log_prior: np.ndarray, manner: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -103,7 +112,7 @@ class RewardModel:
 
 @dataclass(frozen=True)
 class ExpectedGain:
-    """The default classifier's reward. Each step earns its own part of what the LLM is expected to add to the prior."""
+    """Q-learning's reward. Each step earns its own part of what the LLM is expected to add to the prior."""
 
     model: RewardModel
     combination: Combination
@@ -112,3 +121,24 @@ class ExpectedGain:
     def __call__(self, state: State, truth: np.ndarray) -> np.ndarray:
         before = replace(state, chosen=state.chosen[:, :-1])
         return self.model.expected_gain(state, self.combination) - self.model.expected_gain(before, self.combination)
+
+
+@dataclass(frozen=True)
+class PricedGain:
+    """PPO's reward: what the LLM is expected to add to the prior with the whole prompt, less the prompt's price."""
+
+    model: RewardModel
+    combination: Combination
+    prices: np.ndarray
+    """Of showing each row of the pool, in nats."""
+    adds_up = True
+
+    def __call__(self, state: State, truth: np.ndarray) -> np.ndarray:
+        if not state.done:
+            return np.zeros(len(truth))
+        return self.model.expected_gain(state, self.combination) - price_of(state, self.prices)
+
+
+def price_of(state: State, prices: np.ndarray) -> np.ndarray:
+    """(n,): of the demonstrations that were chosen, from the `prices` of the pool's rows."""
+    return (prices[state.inputs.rows] * state.shown).sum(1)

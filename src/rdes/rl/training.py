@@ -89,6 +89,7 @@ def train(
     observer: Observer = SILENT,
     *,
     lead_in_errors: float = 0.0,
+    rewards_diversity: bool = True,
 ) -> Trained:
     """Play the plan's episodes, and leave the agent with the best checkpoint.
 
@@ -112,7 +113,7 @@ def train(
     checks = {-(-len(batches) * (i + 1) // plan.checkpoints) for i in range(plan.checkpoints)}
     for done, rows in enumerate(batches, start=1):
         progress = Progress(episode, plan.episodes)
-        diversity_weight = anneal(settings.training.diversity, progress)
+        diversity_weight = anneal(settings.training.diversity, progress) if rewards_diversity else 0.0
         rollout = environment.roll_out(agent, plan.examples[rows], progress)
         point = {
             "reward": _mean(rollout.rewards(diversity_weight).sum(0)),

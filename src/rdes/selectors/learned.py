@@ -9,7 +9,7 @@ from rdes.kinds.generate import Generation
 from rdes.progress import Observer
 from rdes.retrieval.candidates import NONE, Candidates, HeldOut
 from rdes.rl.environment import Agent, Environment, Features, choose
-from rdes.rl.label_features import PaperFeatures, PriorFeatures
+from rdes.rl.label_features import PaperFeatures, PriorFeatures, WidthFeatures
 from rdes.rl.part_features import PartFeatures
 from rdes.rl.policy import Policy, new_agent
 from rdes.rl.rewards import OutputReward, RightPrediction
@@ -37,9 +37,10 @@ class Learned(Selector):
     def select(self, inputs: Candidates, context: SelectionContext) -> list[list[int]]:
         if self.policy is None:
             return Nearest().select(inputs, context)
-        features, k = self.features(context), context.settings.k
+        features, settings = self.features(context), context.settings
+        k = settings.most_demonstrations if features.may_stop else settings.k
         if k not in self._agents:
-            self._agents[k] = self.policy.agent(context.settings, features)
+            self._agents[k] = self.policy.agent(settings, features)
         return features.demonstrations(choose(self._agents[k], features, inputs, k))
 
     def __reduce__(self) -> tuple[type, tuple[Policy | None]]:
@@ -50,7 +51,10 @@ class LearnedForLabels(Learned):
     """The default classifier's. It is fitted together with the combination that it serves."""
 
     def features(self, context: SelectionContext) -> Features:
-        return PriorFeatures()
+        """Q-learning keeps to k demonstrations, and so do the policies of formats 1 to 4."""
+        names = self.policy.state_names if self.policy else WidthFeatures.state_names
+        has_fixed_width = context.settings.agent == "q" or names == PriorFeatures.state_names
+        return PriorFeatures() if has_fixed_width else WidthFeatures(context.settings.k)
 
 
 class LearnedForOutputs(Learned):
