@@ -27,6 +27,8 @@ STORED = Path(__file__).parent / "stored"
         ("format-4/out-of-scope", 1e-3),
         ("format-4/documents", 0.05),
         ("format-4/multilabel", 1e-3),
+        ("format-5/wide", 1e-3),
+        ("format-5/unlabelled", 0.02),
     ],
 )
 def test_a_stored_model_answers_as_it_did(name, tolerance):

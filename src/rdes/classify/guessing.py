@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import softmax
+from scipy.special import rel_entr, softmax
 
 from rdes.classify.centroids import shrunk, unit
 from rdes.retrieval.vectors import Vectors
@@ -22,8 +22,11 @@ EDGE_WIDTH = 0.2
 """An edge is e times as weak for a neighbour whose cosine is this much lower. A new text's edges fall twice as fast."""
 ROUNDS = 3
 SHARPNESS = 20.0
-BALANCE, BALANCING_STEPS = 0.7, 6
-"""How far guesses are pushed to spread over the labels. At 1, rare labels would swallow the texts of common ones."""
+BALANCE, BALANCING_STEPS = 0.85, 6
+"""How far guesses are pushed to spread over the labels, from 0 to 1."""
+SKEW = (0.12, 0.25)
+"""Between these divergences of the guesses from the expected shares, in nats, that push fades out. So large a gap means
+that the texts themselves are skewed, and rare labels would swallow the texts of common ones."""
 HOPS, NEIGHBOURS_SHARE = 3, 0.7
 EXAMPLE_WEIGHT = 3.0
 """An example counts as this many sure guesses."""
@@ -73,9 +76,10 @@ def _whitened_centroids(points: np.ndarray, shares: np.ndarray, shrinkage: float
 def _balanced(logits: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Probabilities whose mean has moved towards the labels' `expected` shares, by damped Sinkhorn steps."""
     chances, scales = softmax(logits, 1), np.ones_like(expected)
+    balance = float(np.interp(rel_entr(chances.mean(0), expected).sum(), SKEW, (BALANCE, 0)))
     for _ in range(BALANCING_STEPS):
         shares = scales * ((1 / (chances @ scales)) @ chances) / len(chances)
-        scales = (scales * expected / (shares + 1e-9)) ** BALANCE
+        scales = (scales * expected / (shares + 1e-9)) ** balance
     return chances * scales / (chances @ scales)[:, None]
 
 

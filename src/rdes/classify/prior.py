@@ -22,8 +22,8 @@ WEIGHTS_WITH_DETAIL = {"svm": 0.7, "centroid": 6.0, "name": 0.6, "nearest": 1.8,
 WEIGHTS_FOR_NAMES = {"svm": 0.0, "centroid": 2.0, "name": 2.0, "nearest": 12.0, "frequency": 0.0, "detail": 2.8}
 """For a pool with no example but the labels' names and descriptions."""
 WEIGHTS_OF_GUESSES = {"guessed_centroid": 4.5, "guessed_votes": 2.3}
-BESIDE_GUESSES = 0.45
-"""The share of their weights that the other members keep."""
+BESIDE_GUESSES, NAMES_BESIDE_GUESSES = 0.45, 0.25
+"""The share of their weights that the other members keep, with examples and without."""
 SPREADS = {"svm": 1.5, "centroid": 4.0, "name": 2.0, "nearest": 4.0, "frequency": 0.3, "detail": 4.0}
 SPREADS |= {"guessed_centroid": 3.0, "guessed_votes": 1.5}
 NEVER_NEGATIVE = ("nearest", *WEIGHTS_OF_GUESSES)
@@ -164,7 +164,7 @@ class PriorEnsemble:
 
     def default_weights(self, *, names_only: bool = False) -> np.ndarray:
         usual = WEIGHTS_FOR_NAMES if names_only else WEIGHTS_WITH_DETAIL if self.detail else WEIGHTS
-        share = BESIDE_GUESSES if self.guesses else 1
+        share = (NAMES_BESIDE_GUESSES if names_only else BESIDE_GUESSES) if self.guesses else 1
         return np.array([share * usual[name] if name in usual else WEIGHTS_OF_GUESSES[name] for name in self.members])
 
     @property
