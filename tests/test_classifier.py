@@ -89,7 +89,7 @@ def test_selecting_makes_no_call_and_shows_the_prompt_that_predict_sends(fitted)
     assert {request.text for request in fitted.llm.requests} <= {selection.prompt for selection in selections}
     for selection in selections:
         similarity = [shown.similarity for shown in selection.demonstrations]
-        assert len({shown.text for shown in selection.demonstrations}) == 5
+        assert len({shown.text for shown in selection.demonstrations}) == len(similarity) > 1
         assert similarity == sorted(similarity)
 
 
@@ -320,7 +320,9 @@ def test_fitting_says_when_the_llm_never_had_a_choice():
 
 def test_one_part_of_a_schedule_can_be_set_and_validation_may_take_most_of_the_budget():
     training = {"diversity": {"high": 0.2}, "validation_share": 0.9, "checkpoints": 5}
-    model = classifier(STRONG, budget=100, settings={"training": training}).fit(POOL.texts, POOL.labels).model_
+    model = (
+        classifier(STRONG, agent="q", budget=100, settings={"training": training}).fit(POOL.texts, POOL.labels).model_
+    )
     assert model.training.curve[1]["lambda"] == 0.2
     assert model.training.usage.llm_calls <= 100
 

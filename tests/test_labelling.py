@@ -61,11 +61,13 @@ def blobs(labels, rng):
     "heap", [np.arange(600) % 8, np.repeat(range(8), [200, 150, 100, 50, 40, 30, 20, 10]), np.arange(600) % 10]
 )
 def test_unlabelled_texts_help_also_when_they_are_skewed_or_fit_no_label(heap):
-    rng, y, truth = np.random.default_rng(1), np.arange(8), heap[heap < 8]
-    names, examples, queries = blobs(y, rng), blobs(y, rng), blobs(truth, rng)
-    by_centroid, by_votes = guessing.Graph(names, examples, y, blobs(heap, rng), 0).guesses(y).scores(queries)
-    without = (queries.dense @ (names.dense + examples.dense).T).argmax(1)
-    assert ((2 * by_centroid + by_votes).argmax(1) == truth).mean() > (without == truth).mean() + 0.01
+    y, truth, gains = np.arange(8), heap[heap < 8], []
+    for rng in map(np.random.default_rng, range(5)):
+        names, examples, queries = blobs(y, rng), blobs(y, rng), blobs(truth, rng)
+        by_centroid, by_votes = guessing.Graph(names, examples, y, blobs(heap, rng), 0).guesses(y).scores(queries)
+        without = (queries.dense @ (names.dense + examples.dense).T).argmax(1)
+        gains.append(((2 * by_centroid + by_votes).argmax(1) == truth).mean() - (without == truth).mean())
+    assert np.mean(gains) > 0.05
 
 
 def test_a_hidden_rows_label_reaches_no_guess():

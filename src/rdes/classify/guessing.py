@@ -120,7 +120,7 @@ class Graph:
         axes = randomized_svd(sample, min(DIMENSIONS, *sample.shape), n_iter=2, random_state=seed)[2]
         self.projection = np.ascontiguousarray(axes.T, np.float32)
         projected = features @ self.projection
-        self.centre = projected.mean(0)
+        self.centre = projected[: len(self.y)].mean(0)  # that of all texts would lie within the commonest label
         self.points = unit(projected - self.centre)
         edges = _edges(self.points, self.points, EDGE_WIDTH, skip_self=True)
         self.edges = edges + edges.T
