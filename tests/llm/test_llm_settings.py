@@ -48,3 +48,12 @@ def test_replicas_divide_the_cores_and_gpus(nodes, settings, threads, gpus):
 def test_vllm_replicas_do_not_share_a_gpu():
     with pytest.raises(LLMError, match="at most 1"):
         share([{"CPU": 8, "GPU": 1}], LLMSettings(spec="vllm:any", replicas=2))
+
+
+@pytest.mark.parametrize("spec", ["hf:a", "openai:a"])
+def test_the_fitted_prompt_format_stays_for_the_same_llm_unless_one_is_named(spec):
+    fitted = LLMSettings(spec=spec, chat_template=True, base_url="http://127.0.0.1:1/v1")
+
+    assert LLMSettings(spec=spec).pinned(fitted).chat_template is True
+    assert LLMSettings(spec=spec, chat_template=False).pinned(fitted).chat_template is False
+    assert LLMSettings(spec=f"{spec}2").pinned(fitted).chat_template is None

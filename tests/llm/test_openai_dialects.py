@@ -274,3 +274,13 @@ def test_a_vllm_server_echoes_the_likelihood_of_an_output():
         server.routes["/tokenize"] = lambda body: {"tokens": list(body["prompt"].encode())}
         (reply,) = ask(server, LikelihoodRequest("Write.", "hello", "Out:", stop=("\n",), output=" é"))
     assert reply.logprobs == pytest.approx([-sum(" é\n".encode()) / 100])
+
+
+def test_only_a_server_that_continues_plain_prompts_has_a_chat_to_switch_to():
+    with FakeServer(lambda _: "card", owner="vllm") as server, FakeServer(str) as other:
+        chat = backend(LLMSettings(spec="openai:fake", base_url=server.url)).in_chat()
+        complete(chat, [PICK])
+
+        assert "messages" in server.bodies[0] and chat.identity["prompt"] == "chat"
+        assert chat.in_chat() is None
+        assert backend(LLMSettings(spec="openai:fake", base_url=other.url)).in_chat() is None

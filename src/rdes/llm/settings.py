@@ -17,7 +17,8 @@ class LLMSettings(Checked):
 
     spec: str = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
     context_length: int = Field(4096, ge=64)
-    chat_template: bool = False
+    chat_template: bool | None = None
+    """None lets `fit` try both formats, and means a plain prompt until then."""
     input_price: float | None = Field(None, ge=0)
     output_price: float | None = Field(None, ge=0)
 
@@ -86,7 +87,10 @@ class LLMSettings(Checked):
 
         `fitted` holds the settings that a model was fitted with. Its address stays unless the user names another: in
         `base_url`, or for another LLM in OPENAI_BASE_URL. Where neither has an address, there stays none.
+        The prompt format that it was fitted with stays too, for the same LLM and unless the user names one.
         """
+        if self.chat_template is None and fitted and fitted.spec == self.spec and fitted.chat_template is not None:
+            return self.model_copy(update={"chat_template": fitted.chat_template}).pinned(fitted)
         if not self.remote or self.base_url:
             return self
         if fitted is None or not fitted.remote or (fitted.spec != self.spec and named_url()):

@@ -57,6 +57,12 @@ class OpenAILLM:
     def context_length(self) -> int:
         return self.settings.context_length
 
+    def in_chat(self) -> OpenAILLM | None:
+        """The same server through its chat template; None if it gets a chat already. This contacts the server."""
+        if not self._dialect.plain:
+            return None
+        return OpenAILLM(self._server.settings.model_copy(update={"chat_template": True}))
+
     def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
         if not requests:
             return
