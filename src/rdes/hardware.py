@@ -19,7 +19,9 @@ def pick_device(wanted: str = "auto") -> torch.device:
 
 def fast_float(device: torch.device) -> str:
     """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
-    if device.type == "cuda":
+    if device.type == "mps":
+        native = torch.backends.mps.is_macos_or_newer(14, 0)
+    elif device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)

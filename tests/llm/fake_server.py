@@ -88,7 +88,12 @@ class FakeServer:
 
 
 def _prompt(body: dict) -> str:
-    return body.get("prompt") or body["messages"][-1]["content"]
+    """A classifier's turns are written out as its plain prompt would be."""
+    *turns, last = [message["content"] for message in body.get("messages", [])] or [body["prompt"]]
+    if not turns or "Reply with the label alone." not in turns[0]:
+        return last
+    shots = "".join(f"Text: {text}\nLabel: {label}\n" for text, label in zip(turns[1::2], turns[2::2], strict=False))
+    return f"{turns[0]}\n\n{shots}Text: {last}\nLabel:"
 
 
 class _Server(ThreadingHTTPServer):

@@ -23,7 +23,7 @@ def random_case(rng):
     return prompt, sorted({(*rng.integers(3, 7, rng.integers(1, 5)).tolist(), 2) for _ in range(8)})
 
 
-@pytest.mark.parametrize("architecture", [*PACKED_ARCHITECTURES, "gemma2", "bloom"])
+@pytest.mark.parametrize("architecture", [*PACKED_ARCHITECTURES, "starcoder2", "lfm2", "bloom"])
 @pytest.mark.parametrize("block", [4, 1000])
 @torch.inference_mode()
 def test_trie_scores_equal_one_plain_pass_per_answer(architecture, block, monkeypatch):
@@ -51,7 +51,10 @@ def test_gpt2_is_scored_where_its_attention_gets_no_keyword_arguments(changes):
     reference = tiny("gpt2", **changes)
     model = copy.deepcopy(reference)
     model.transformer.register_forward_pre_hook(
-        lambda _, args, options: (args, {name: options[name] for name in ("position_ids", "use_cache")}),
+        lambda _, args, options: (
+            args,
+            {name: options[name] for name in ("position_ids", "use_cache", "past_key_values")},
+        ),
         with_kwargs=True,
     )
     prompt, answers = random_case(np.random.default_rng(0))
@@ -59,7 +62,7 @@ def test_gpt2_is_scored_where_its_attention_gets_no_keyword_arguments(changes):
     assert scores == pytest.approx([plain_score(reference, prompt, answer) for answer in answers], abs=1e-3)
 
 
-@pytest.mark.parametrize("architecture", ["llama", "mistral", "gemma2"])
+@pytest.mark.parametrize("architecture", ["llama", "mistral", "starcoder2"])
 @torch.inference_mode()
 def test_reading_token_by_token_equals_reading_at_once(architecture):
     reference = tiny(architecture)

@@ -53,7 +53,7 @@ def run(engine, cases, limit=3):
     return [reply for _, reply in sorted(finished)]
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gemma3_text", "gpt2", "gemma2", "bloom"])
+@pytest.mark.parametrize("architecture", ["llama", "gemma3_text", "gpt2", "starcoder2", "bloom"])
 @torch.inference_mode()
 def test_drafted_writing_equals_plain_writing_whatever_is_drafted(architecture, monkeypatch):
     reference, rng = tiny(architecture), np.random.default_rng(0)

@@ -62,11 +62,12 @@ def _count(value: str) -> int:
     return int(value)
 
 
-def _llm_options(parser: argparse.ArgumentParser, budget: str) -> None:
+def _llm_options(parser: argparse.ArgumentParser, budget: str, *, dry_run: bool = True) -> None:
     parser.add_argument("--llm", metavar="SPEC", help="hf:NAME_OR_PATH, openai:NAME or vllm:NAME")
     parser.add_argument("--base-url", metavar="URL", help="the address of an OpenAI-compatible server")
     parser.add_argument("--budget", type=_count, metavar="CALLS", help=budget)
-    parser.add_argument("--dry-run", action="store_true", help="estimate calls, tokens and cost, and spend nothing")
+    if dry_run:
+        parser.add_argument("--dry-run", action="store_true", help="estimate calls, tokens and cost, and spend nothing")
     parser.add_argument(
         "--set",
         action=_Assign,
@@ -198,6 +199,12 @@ def parser() -> argparse.ArgumentParser:
 
     audit = command("audit", "list the examples whose label looks wrong, and confused labels", model=True)
     audit.add_argument("--out", type=Path, metavar="FILE", help=OUTPUTS)
+
+    serve = command("serve", "answer HTTP requests to predict and to select", model=True)
+    serve.add_argument("--port", type=_count, metavar="P", help="8000 without it; 0 for any free one")
+    serve.add_argument("--host", metavar="ADDRESS", help="127.0.0.1 without it, which only this machine reaches")
+    _llm_options(serve, "the most LLM calls to make until the server stops", dry_run=False)
+    _abstaining_options(serve)
 
     init = command("init", "make a DVC, Prefect and MLflow workspace for your own data")
     init.add_argument("folder", type=Path, metavar="DIR")

@@ -11,13 +11,11 @@ import pandas as pd
 from rdes.cli.costs import announce, exit_code
 from rdes.cli.options import llm_of, load
 from rdes.cli.tables import TextTable, check_output, open_texts
-from rdes.estimators.classifier import RDESClassifier
+from rdes.estimators.answer_table import answer_table
 from rdes.estimators.estimate import estimate_answers
 from rdes.estimators.loading import AnyEstimator
-from rdes.estimators.multilabel import RDESMultiLabelClassifier
 from rdes.io.output import add_columns, write_chunks
-from rdes.llm import Meter
-from rdes.progress import Observer, ProgressBars
+from rdes.progress import ProgressBars
 from rdes.report.wording import spent
 
 log = logging.getLogger("rdes")
@@ -50,7 +48,7 @@ def _predict(estimator: AnyEstimator, table: TextTable, arguments: Namespace) ->
         nonlocal shortened
         bars.phase("Predicting", rows)
         for frame, texts in table.chunks():
-            answers = _answers(estimator, texts, meter, bars)
+            answers = answer_table(estimator, texts, meter, bars)
             statuses.update(answers["status"])
             shortened += answers.pop("shortened").sum()
             yield add_columns(frame, {name: answers[name].tolist() for name in answers})
@@ -62,15 +60,3 @@ def _predict(estimator: AnyEstimator, table: TextTable, arguments: Namespace) ->
     if shortened:
         log.info(f"{shortened:,} prompts had a text cut or a demonstration dropped; see max_text_tokens.")
     return exit_code(meter)
-
-
-def _answers(estimator: AnyEstimator, texts: list[str], meter: Meter, observer: Observer) -> pd.DataFrame:
-    """A generator's reply is kept where no prediction holds it."""
-    if isinstance(estimator, RDESClassifier):
-        return estimator.classify(texts, meter, observer).round({"confidence": 4, "in_scope": 4})
-    if isinstance(estimator, RDESMultiLabelClassifier):
-        answers = estimator.classify(texts, meter, observer)
-        return answers.assign(confidence=[[round(chance, 4) for chance in own] for own in answers.confidence])
-    answers = estimator.generate(texts, meter, observer)
-    answers.loc[answers["status"] != "invalid", "reply"] = None
-    return answers

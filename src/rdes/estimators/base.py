@@ -23,8 +23,9 @@ from rdes.estimators.presets import build_index, untrained_model
 from rdes.estimators.storage import load_model, save_model
 from rdes.examples import Pool
 from rdes.kinds.answers import Answer
-from rdes.llm import LLM, LLMSettings, Meter, connect
-from rdes.llm.connect import UnknownServer
+from rdes.llm import LLM, LLMSettings, Meter
+from rdes.llm.base import in_chat
+from rdes.llm.connect import Deferred, UnknownServer
 from rdes.progress import SILENT, Observer
 from rdes.settings import DEFAULTS, ONLY_FOR, Settings
 
@@ -51,21 +52,22 @@ class Estimator(BaseEstimator):
     budget: int
     settings: Mapping[str, Any] | None
     model_: Model
+    _connected: tuple[LLMSettings, LLM]
 
     @property
     def notes_(self) -> tuple[str, ...]:
         """What fitting decided about the LLM and the policy, and what it found in the pool, in sentences."""
         return replace(self.model_, settings=self._settings_after_fit(self.model_.settings)).notes
 
-    def select(self, X: Any) -> list[Selection]:
+    def select(self, X: Any, meter: Meter | None = None) -> list[Selection]:
         """Each text's demonstrations with their reasons, and its prompt as plain text and as chat messages.
 
-        `X` is one text or several. With the default preset this makes no LLM call.
+        `X` is one text or several. With the default preset this makes no LLM call; a `meter` limits the paper's.
         """
         model, texts = self.current_model(), self._texts([X] if isinstance(X, str) else X)
         chunks = (texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE))
-        meter = self.meter()
-        return [selection for chunk in chunks for selection in explain(model, chunk, meter)]
+        own_meter = meter or self.meter()
+        return [selection for chunk in chunks for selection in explain(model, chunk, own_meter)]
 
     def remove_examples(self, X: Any) -> Self:
         """Take these texts out of the pool and out of everything derived from it.
@@ -130,7 +132,8 @@ class Estimator(BaseEstimator):
 
     def connection(self) -> LLM:
         """The LLM, kept between calls so that its weights load once."""
-        return self._connect(self.llm_settings())
+        llm = self._connect(self.llm_settings())
+        return llm.connected if isinstance(llm, Deferred) else llm
 
     def meter(self, budget: int | None = None) -> Meter:
         """Counts LLM calls over several calls of the model, and stops at `budget`. A server's is finite by default."""
@@ -197,7 +200,7 @@ class Estimator(BaseEstimator):
         connected = getattr(self, "_connected", None)
         if connected is None or connected[0] != settings:
             unknown = settings.remote and not settings.base_url
-            connected = self._connected = settings, UnknownServer(settings) if unknown else connect(settings)
+            connected = self._connected = settings, UnknownServer(settings) if unknown else Deferred(settings)
         return connected[1]
 
     def _warn_of_swap(self, llm_name: str) -> None:
@@ -220,7 +223,9 @@ class Estimator(BaseEstimator):
             kind_of(pool, settings, context_length)  # refuses a prompt that cannot fit, before the long work
         index, held_out = build_index(pool, settings, observer, unlabelled)
         model = replace(untrained_model(settings, index, context_length, llm_settings), **parts)
-        self.model_ = model = fit_model(model, held_out, llm, observer)
+        self.model_ = model = fit_model(model, held_out, llm, observer, may_choose_format=True)
+        if (decided := model.training.llm) != llm_settings and decided:  # keep the weights that are loaded
+            self._connected = decided, (decided.chat_template and in_chat(llm)) or llm
         for note in model.decisions:
             log.info(note)
         for note in model.index.notes:

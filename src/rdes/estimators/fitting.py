@@ -9,6 +9,7 @@ from rdes.estimators.deciders import Combined, Shifted
 from rdes.estimators.label_fitting import fit_combined, why_untried
 from rdes.estimators.label_set_fitting import fit_shifted
 from rdes.estimators.model import Model, name_of
+from rdes.estimators.prompt_format import choose_format
 from rdes.examples import Pool
 from rdes.llm import LLM, Meter
 from rdes.multilabel.building import rebuild_label_set_index
@@ -20,24 +21,36 @@ from rdes.selectors.learned import LearnedAsInPaper
 POOL_CHANGED = "Examples were added or removed after training. What needs no LLM was fitted again."
 
 
-def fit_model(model: Model, held_out: HeldOut | None, llm: LLM, observer: Observer = SILENT) -> Model:
-    """Fit the model's selector, and with it the combination if the model has one."""
-    budget, decider = model.settings.training.budget, model.decider
+def fit_model(
+    model: Model, held_out: HeldOut | None, llm: LLM, observer: Observer = SILENT, *, may_choose_format: bool = False
+) -> Model:
+    """Fit the model's selector, and with it the combination if the model has one.
+
+    With `may_choose_format`, the caller will use the LLM as the training record says.
+    """
     if model.settings.precision is not None:
         model.operating_point(model.settings.precision)  # refuses one that is out of reach, before any call
+    settings = model.settings
+    if may_choose_format:
+        model, llm = choose_format(model, held_out, llm, observer)
+    earlier = model.training
+    budget, decider = settings.training.budget - earlier.usage.llm_calls, model.decider
+    left = settings.model_copy(update={"training": settings.training.model_copy(update={"budget": budget})})
     if budget:
         observer.phase("Training with the LLM", budget)
     meter = Meter(llm, budget, observer.advance)
+    context = replace(model.context(meter), settings=left)
     if isinstance(decider, Combined):
-        fitted, decider = fit_combined(model.context(meter), held_out, observer)
+        fitted, decider = fit_combined(context, held_out, observer)
     elif isinstance(decider, Shifted):
-        fitted, decider = fit_shifted(model.selector, model.context(meter), held_out)
+        fitted, decider = fit_shifted(model.selector, context, held_out)
     else:
-        fitted = model.selector.fit(model.context(meter), held_out, observer)
+        fitted = model.selector.fit(context, held_out, observer)
     if meter.mostly_failed:
         raise LLMError(f"{meter.failures} of {meter.usage.llm_calls} training requests failed: {meter.last_failure}")
     name = name_of(llm, model.training.llm)
-    training = replace(model.training, llm_name=name, usage=meter.usage, curve=fitted.curve, notes=fitted.notes)
+    usage, notes = earlier.usage + meter.usage, (*earlier.notes, *fitted.notes)
+    training = replace(earlier, llm_name=name, usage=usage, curve=fitted.curve, notes=notes)
     return replace(model, selector=fitted.selector, decider=decider, training=training)
 
 

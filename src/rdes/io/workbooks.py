@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -152,6 +150,8 @@ def _as_typed(cell: object) -> str:
 
 
 def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
+    from openpyxl import Workbook
+
     book = Workbook(write_only=True)
     with closing(book.create_sheet("Sheet1")) as sheet:
         for line, row in enumerate(rows, 1):
@@ -174,6 +174,8 @@ def _storable(value: Any) -> Any:
 
 
 def _text_cell(sheet: Any, text: str) -> Any:
+    from openpyxl.cell import WriteOnlyCell
+
     cell = WriteOnlyCell(sheet, text)
     cell.data_type = "s"  # openpyxl takes a leading "=" for a formula
     cell.quotePrefix = text.startswith(("=", "+", "-", "@"))  # and so would Excel, once the cell is edited

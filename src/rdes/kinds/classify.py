@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from rdes.kinds.base import Reading
 from rdes.kinds.label_prompts import LabelPrompts
-from rdes.llm import ChoiceRequest, Reply
+from rdes.llm import ChoiceRequest, Message, Reply
 from rdes.llm.label_parsing import parse_label
 from rdes.prompts.layouts import Markers
 from rdes.prompts.prompt import Prompt
@@ -64,8 +64,15 @@ class Classification(LabelPrompts):
         labels = (*shown, *self._none) if rows else ()
         return labels, self._glossary(labels)
 
+    def _for_chat(self, labels: Sequence[int]) -> str:
+        return f"Labels: {', '.join(self.names[label] for label in labels)}\nReply with the label alone."
+
+    def _messages(self, prompt: Prompt) -> tuple[Message, ...]:
+        return prompt.chat()
+
     def request(self, prompt: Prompt) -> ChoiceRequest:
-        return ChoiceRequest(*prompt.plain(), tuple(self.names[label] for label in prompt.labels), self.exact)
+        choices = tuple(self.names[label] for label in prompt.labels)
+        return ChoiceRequest(*prompt.plain(), choices, self.exact, messages=self._messages(prompt))
 
     def read(self, prompt: Prompt, reply: Reply) -> Reading:
         if reply.error:
@@ -94,3 +101,10 @@ class ListedClassification(Classification):
 
     def _offer(self, rows: Sequence[int]) -> tuple[tuple[int, ...], str]:
         return tuple(range(len(self.names))), ""
+
+    def _for_chat(self, labels: Sequence[int]) -> str:
+        return ""
+
+    def _messages(self, prompt: Prompt) -> tuple[Message, ...]:
+        """As in the paper, a chat model gets the whole prompt as one turn."""
+        return ()

@@ -63,6 +63,10 @@ class LabelPrompts:
         """The labels on offer, and what this prompt alone says of them."""
         raise NotImplementedError
 
+    def _for_chat(self, labels: Sequence[int]) -> str:
+        """What a chat's system message adds about the labels on offer."""
+        return ""
+
     def _glossary(self, labels: Iterable[int]) -> str:
         lines = []
         for label in labels:
@@ -93,6 +97,7 @@ class LabelPrompts:
                 shots[dropped:],
                 lines[-1],
                 preamble=glossary,
+                chat_preamble=self._for_chat(labels),
                 rows=rows[dropped:],
                 labels=labels,
                 dropped=dropped,

@@ -122,6 +122,11 @@ class LLM(Protocol):
         """Answer every request once, in any order. Raise `LLMError` when the LLM as a whole fails."""
 
 
+def in_chat(llm: LLM) -> LLM | None:
+    """The same LLM with its prompts in its chat template, if it takes plain prompts now and has that choice."""
+    return llm.in_chat() if hasattr(llm, "in_chat") else None
+
+
 def complete(llm: LLM, requests: Sequence[Request]) -> list[Reply]:
     """The replies in the requests' order."""
     replies = dict(pair for finished in llm.stream(requests) for pair in finished)

@@ -14,7 +14,7 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from rdes.errors import RDESError
-from rdes.llm.base import LLM, Finished, LikelihoodRequest, Reply, Request
+from rdes.llm.base import LLM, ChoiceRequest, Finished, LikelihoodRequest, Reply, Request, in_chat
 from rdes.llm.outdated import revised
 
 FORMAT = 3
@@ -68,9 +68,12 @@ def purge_cache() -> None:
 
 
 def _key(identity: dict[str, str], request: Request) -> bytes:
-    """Part of the format. A later field counts only where it is used, so that stored replies keep their keys."""
+    """Part of the format. A later field counts only where it is used, so that stored replies keep their keys.
+
+    A choice's messages say what its other fields do. They count only where a chat was asked for.
+    """
     fields = {name: getattr(request, name) for name in KEY_FIELDS}
-    if request.messages:
+    if request.messages and (identity.get("prompt") == "chat" or not isinstance(request, ChoiceRequest)):
         fields["messages"] = request.messages
     if isinstance(request, LikelihoodRequest):
         fields["output"] = request.output
@@ -111,6 +114,9 @@ class CachedLLM:
     @property
     def context_length(self) -> int:
         return self.llm.context_length
+
+    def in_chat(self) -> CachedLLM | None:
+        return CachedLLM(chat) if (chat := in_chat(self.llm)) else None
 
     def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
         if not requests:

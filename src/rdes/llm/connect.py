@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from rdes.errors import InputError
-from rdes.llm.base import LLM, Finished, Request
+from rdes.llm.base import LLM, Finished, Request, in_chat
 from rdes.llm.cache import CachedLLM
 from rdes.llm.endpoint import OPENAI
 from rdes.llm.settings import LLMSettings
@@ -48,3 +49,28 @@ class UnknownServer:
 def connect(settings: LLMSettings) -> LLM:
     """The LLM that `settings` names, behind the reply cache."""
     return CachedLLM(backend(settings))
+
+
+class Deferred:
+    """Connects on first use. Importing a back end takes seconds, and many commands never ask the LLM."""
+
+    def __init__(self, settings: LLMSettings) -> None:
+        self.settings = settings
+
+    @cached_property
+    def connected(self) -> LLM:
+        return connect(self.settings)
+
+    @property
+    def identity(self) -> dict[str, str]:
+        return self.connected.identity
+
+    @property
+    def context_length(self) -> int:
+        return self.connected.context_length
+
+    def in_chat(self) -> LLM | None:
+        return in_chat(self.connected)
+
+    def stream(self, requests: Sequence[Request]) -> Iterator[Finished]:
+        return self.connected.stream(requests)

@@ -40,7 +40,7 @@ class Markers:
         return PlainText(prompt.instruction, body, self.output_marker)
 
     def chat(self, prompt: Prompt) -> tuple[Message, ...]:
-        system = f"{prompt.instruction}\n{prompt.preamble}".strip()
+        system = f"{prompt.instruction}\n{prompt.preamble}{prompt.chat_preamble}".strip()
         messages = [Message("system", system)] if system else []
         for shot in prompt.shots:
             messages.append(Message("user", shot.input))

@@ -52,6 +52,8 @@ class Prompt:
     """Lines after the input, such as the LLM's own reasoning."""
     preamble: str = ""
     """What this prompt alone says before its demonstrations, such as the meanings of their labels."""
+    chat_preamble: str = ""
+    """What a chat's system message says after that. Small models do worse with it in a plain prompt."""
 
     rows: tuple[int, ...] = ()
     """The pool's row of each shot."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from rdes.rl.policy import LINEAR_GAIN
+from rdes.rl.actor import actor_logits
 
 BARRED = -1e9
 
@@ -38,11 +38,11 @@ class ActorNetwork(nn.Module):
         self, state: Tensor, candidates: Tensor, similarity: Tensor, allowed: Tensor, may_stop: Tensor
     ) -> Tensor:
         """log π(· | s), with a column for each place and a last one for stopping."""
-        hidden = ((state @ self.state + self.bias)[:, None] + candidates @ self.candidate).tanh()
-        logits = self.nearness * similarity + hidden @ self.out + LINEAR_GAIN * candidates @ self.linear
+        weights = dict(self.named_parameters(), nearness=self.nearness)
+        logits, stop = actor_logits(weights, state, candidates, similarity, torch.tanh)
         which = logits.where(allowed, BARRED).log_softmax(-1)
         # Whether to stop is a choice of its own, so that it does not depend on how many candidates are alike.
-        stop = (LINEAR_GAIN * state @ self.stop).where(may_stop, BARRED).where(allowed.any(-1), -BARRED)[:, None]
+        stop = stop.where(may_stop, BARRED).where(allowed.any(-1), -BARRED)[:, None]
         return torch.cat([logsigmoid(-stop) + which, logsigmoid(stop)], -1)
 
 

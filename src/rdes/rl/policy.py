@@ -9,13 +9,12 @@ import numpy as np
 from rdes.classify.index import FEWEST_LABELS
 from rdes.errors import InputError
 from rdes.io.files import read_json
-from rdes.rl.environment import Agent, Features
+from rdes.rl.actor import LINEAR_GAIN, GreedyActor
+from rdes.rl.environment import Actor, Agent, Features
 from rdes.rl.label_features import WidthFeatures
 from rdes.rl.part_features import PartFeatures
 from rdes.settings import Settings
 
-LINEAR_GAIN = 10.0
-"""PPO's linear weights are scaled by this, so that Adam learns what holds everywhere sooner than the exceptions."""
 STARTS = Path(__file__).with_name("starts.json")
 """Policies that were trained on public benchmarks, by the benchmark's name."""
 
@@ -66,9 +65,18 @@ class Policy:
             "stopping": dict(zip(self.state_names, stopping, strict=True)),
         }
 
-    def agent(self, settings: Settings, features: Features, group_size: int = 1) -> Agent:
+    def _check(self, features: Features) -> None:
         if (self.state_names, self.candidate_names) != (features.state_names, features.candidate_names):
             raise InputError("This model's policy weighs features that this release of RDES lacks. Upgrade RDES.")
+
+    def actor(self, settings: Settings, features: Features) -> Actor:
+        """For selecting."""
+        self._check(features)
+        return self.agent(settings, features) if settings.agent == "q" else GreedyActor(self.weights, features.may_stop)
+
+    def agent(self, settings: Settings, features: Features, group_size: int = 1) -> Agent:
+        """For training."""
+        self._check(features)
         agent = new_agent(settings, features, group_size)
         agent.load(self.weights)
         return agent

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rdes.rl.actor import GreedyActor
 from rdes.rl.environment import STOP, Observation, Progress, Rollout
 from rdes.rl.networks import ActorNetwork, CriticNetwork
 from rdes.settings import Training
@@ -80,13 +81,11 @@ class PPOAgent:
         if not self.networks:
             sizes = observation.state_features.shape[-1], observation.candidate_features.shape[-1]
             self._build(*sizes, self.settings.hidden)
-        logprobs = self.networks["actor"](*self._batch([observation]))
         if progress is None:
-            stops, places = logprobs[:, -1].exp() > 0.5, logprobs[:, :-1].argmax(-1)
-        else:
-            places = torch.multinomial(logprobs.exp(), 1, generator=self.generator)[:, 0]
-            stops = places == logprobs.shape[1] - 1
-        return np.where(stops.numpy(), STOP, places.numpy())
+            return GreedyActor(self.weights(), self.may_stop).act(observation)
+        logprobs = self.networks["actor"](*self._batch([observation]))
+        places = torch.multinomial(logprobs.exp(), 1, generator=self.generator)[:, 0].numpy()
+        return np.where(places == logprobs.shape[1] - 1, STOP, places)
 
     def _targets(self, rewards: np.ndarray, states: Tensor) -> tuple[Tensor, Tensor | None]:
         """Each step's advantage, and the return that the critic should learn, if there is one."""

@@ -8,7 +8,7 @@ from rdes.generate.index import AnswerIndex
 from rdes.kinds.generate import Generation
 from rdes.progress import Observer
 from rdes.retrieval.candidates import NONE, Candidates, HeldOut
-from rdes.rl.environment import Agent, Environment, Features, choose
+from rdes.rl.environment import Actor, Environment, Features, choose
 from rdes.rl.label_features import PaperFeatures, PriorFeatures, WidthFeatures
 from rdes.rl.part_features import PartFeatures
 from rdes.rl.policy import Policy, new_agent
@@ -28,7 +28,7 @@ class Learned(Selector):
     """Without a policy, it gives the nearest examples."""
 
     policy: Policy | None = None
-    _agents: dict[int, Agent] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _actors: dict[int, Actor] = field(default_factory=dict, init=False, repr=False, compare=False)
     """By k. Making one takes longer than a selection."""
 
     def features(self, context: SelectionContext) -> Features:
@@ -39,9 +39,9 @@ class Learned(Selector):
             return Nearest().select(inputs, context)
         features, settings = self.features(context), context.settings
         k = settings.most_demonstrations if features.may_stop else settings.k
-        if k not in self._agents:
-            self._agents[k] = self.policy.agent(settings, features)
-        return features.demonstrations(choose(self._agents[k], features, inputs, k))
+        if k not in self._actors:
+            self._actors[k] = self.policy.actor(settings, features)
+        return features.demonstrations(choose(self._actors[k], features, inputs, k))
 
     def __reduce__(self) -> tuple[type, tuple[Policy | None]]:
         return type(self), (self.policy,)

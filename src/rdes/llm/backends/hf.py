@@ -45,8 +45,8 @@ def pick_precision(wanted: str, device: torch.device, architecture: str) -> str:
 
 
 class TransformersLLM:
-    def __init__(self, settings: LLMSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: LLMSettings, weights_of: TransformersLLM | None = None) -> None:
+        self.settings, self._weights_of = settings, weights_of
         self.device = pick_device(settings.device)
 
     @contextmanager
@@ -71,7 +71,9 @@ class TransformersLLM:
 
     @cached_property
     def model(self) -> Any:
-        dtype = fast_float(self.device) if self.precision in WEIGHT_LEVELS else self.precision
+        if self._weights_of:
+            return self._weights_of.model
+        dtype = "auto" if self.precision in WEIGHT_LEVELS else self.precision  # as stored, which takes least memory
         with self._loading() as options:
             model = transformers.AutoModelForCausalLM.from_pretrained(
                 self.settings.name, dtype=dtype, attn_implementation="eager", use_safetensors=True, **options
@@ -84,12 +86,17 @@ class TransformersLLM:
                     self.precision,
                     ", ".join(TESTED_TORCH),
                 )
-            quantise(model, self.precision)
+            quantise(model, self.precision, getattr(torch, fast_float(self.device)))
         return model.to(self.device).eval()
 
     @cached_property
     def engine(self) -> Engine:
-        return engine_for(self.model)
+        return engine_for(self.model, self.context_length)
+
+    def in_chat(self) -> TransformersLLM | None:
+        if self._chat or not self.tokenizer.chat_template:
+            return None
+        return TransformersLLM(self.settings.model_copy(update={"chat_template": True}), weights_of=self)
 
     @cached_property
     def identity(self) -> dict[str, str]:
@@ -120,7 +127,7 @@ class TransformersLLM:
 
     @property
     def _chat(self) -> bool:
-        return self.settings.chat_template and bool(self.tokenizer.chat_template)
+        return bool(self.settings.chat_template and self.tokenizer.chat_template)
 
     @cached_property
     def prompts(self) -> PromptTokenizer:

@@ -80,10 +80,12 @@ class Int8Linear(nn.Module):
         return product if self.bias is None else product.add_(self.bias)
 
 
-def quantise(model: Any, precision: str) -> None:
-    """Convert the layers in place. The output head, which decides between close tokens, keeps its precision."""
-    quantiser = _Quantiser(model.dtype)
+def quantise(model: Any, precision: str, dtype: torch.dtype = torch.float32) -> None:
+    """Convert the layers in place, and the rest to `dtype`, such as the head, which decides between close tokens."""
+    quantiser = _Quantiser(dtype)
     for parent in list(model.base_model.modules()):
         for name, child in parent.named_children():
             if type(child) is nn.Linear and child.in_features % BLOCK == 0:
                 setattr(parent, name, Int8Linear(child, quantiser, precision))
+    for parameter in model.parameters():  # not the buffers, of which some must keep their precision
+        parameter.data = parameter.data.to(dtype)

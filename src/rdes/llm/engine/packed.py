@@ -7,6 +7,7 @@ forward passes, for architectures whose attention we do not replace.
 
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache
 from inspect import signature
@@ -16,12 +17,26 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 from transformers import AttentionInterface, DynamicCache, DynamicLayer
+from transformers.cache_utils import DynamicSlidingWindowLayer
 
 from rdes.batching import batches
 
 Path = tuple[int, ...]
 
-PACKED_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma3_text", "smollm3", "olmo2", "gpt2")
+PACKED_ARCHITECTURES: tuple[str, ...] = (
+    "llama",
+    "mistral",
+    "qwen2",
+    "qwen3",
+    "gemma",
+    "gemma3_text",
+    "smollm3",
+    "olmo2",
+    "gpt2",
+)
+PACKED_ARCHITECTURES += ("gemma2", "gemma3", "granite", "phi", "phi3")
+ATTENTION_LAYERS = (DynamicLayer, DynamicSlidingWindowLayer)
+"""Caches that go on by several tokens a pass. A recurrent state may take only one."""
 CPU_BLOCK = 192
 PIECE_TOKENS = 32
 
@@ -69,6 +84,10 @@ class Engine(Protocol):
         """Take back the last `count` tokens, all of the last step, and keep what is remembered of the others."""
 
 
+def _holds_only(cache: Any, layer_types: tuple[type, ...]) -> bool:
+    return type(cache) is DynamicCache and all(type(layer) in layer_types for layer in cache.layers)
+
+
 class PlainEngine:
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -90,15 +109,21 @@ class PlainEngine:
             after: dict[Path, Tensor] = {}
             for path in reversed(step.branches):
                 if path not in after:
-                    logits = self._forward([*context.tokens, *path], use_cache=False).logits[0, -len(path) :].clone()
+                    logits = self._after(context, path)
                     after.update((path[: depth + 1], row) for depth, row in enumerate(logits))
             yield torch.stack(rows + [after[path] for path in step.branches])
 
+    def _after(self, context: Context, path: Path) -> Tensor:
+        """The logits after each token of `path`, from a copy of what is remembered of the context."""
+        if context.memory is None:
+            return self._forward([*context.tokens, *path], use_cache=False).logits[0, -len(path) :].clone()
+        memory = {self.cache_name: deepcopy(context.memory)}
+        pieces = [list(path)] if _holds_only(context.memory, ATTENTION_LAYERS) else [[token] for token in path]
+        return torch.cat([self._forward(piece, use_cache=True, **memory).logits[0] for piece in pieces])
+
     def can_forget(self, context: Context) -> bool:
         """Not with a recurrent state, nor with a sliding window, whose cache has let the older keys go."""
-        return type(context.memory) is DynamicCache and all(
-            type(layer) is DynamicLayer for layer in context.memory.layers
-        )
+        return _holds_only(context.memory, (DynamicLayer,))
 
     def forget(self, context: Context, count: int) -> None:
         context.memory.crop(-count)
@@ -166,8 +191,13 @@ class _Segment:
         return self.masks[window]
 
 
-def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> Tensor:
-    """For a block that fits its cache, a CPU is twice as fast with plain products as with the fused kernel."""
+def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float, cap: float | None) -> Tensor:
+    """For a block that fits its cache, a CPU is twice as fast with plain products as with the fused kernel.
+
+    Gemma 2 keeps its scores within a `cap`, which that kernel cannot do.
+    """
+    if cap:
+        return (query @ key.mT).mul_(scale / cap).tanh_().mul_(cap).add_(mask).softmax(-1) @ value
     if query.is_cpu:
         return torch.baddbmm(mask, query, key.mT, alpha=scale).softmax(-1) @ value
     return torch.nn.functional.scaled_dot_product_attention(query[None], key[None], value[None], mask, scale=scale)[0]
@@ -181,14 +211,15 @@ def _attend(module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, 
     """Attention over a packed sequence. Tensors are (1, heads, tokens, head size)."""
     (_, heads, tokens, size), shared_heads = query.shape, key.shape[1]
     fresh, output = torch.cat([key, value]), query.new_empty(1, tokens, heads, size)
-    scale = options.get("scaling") or size**-0.5
+    scale, cap = options.get("scaling") or size**-0.5, options.get("softcap")
     for segment in _SEGMENTS.get():
         pair = segment.remember(module.layer_idx, fresh[..., segment.start : segment.stop, :])
         for start, stop, own_mask in segment.blocks(options.get("sliding_window"), heads // shared_heads, query):
             rows = slice(segment.start + start, segment.start + stop)
             keys, values = pair[..., : segment.past + stop, :]
             # Heads that share keys become rows of one head, which is several times faster for a few tokens.
-            attended = _attention(query[0, :, rows].reshape(shared_heads, -1, size), keys, values, own_mask, scale)
+            queries = query[0, :, rows].reshape(shared_heads, -1, size)
+            attended = _attention(queries, keys, values, own_mask, scale, cap)
             output[0, rows] = attended.reshape(heads, -1, size).transpose(0, 1)
     return output, None
 
@@ -245,8 +276,12 @@ class PackedEngine:
         return torch.tensor(values, device=self.model.device)
 
 
-def engine_for(model: Any) -> Engine:
-    """Some GPT-2 models scale attention in their own way, which early releases of transformers do not pass on."""
+def engine_for(model: Any, context_length: int = 0) -> Engine:
     config = model.config
+    # Some GPT-2 models scale attention in their own way, which early releases of transformers do not pass on.
     rescaled = config.model_type == "gpt2" and (config.scale_attn_by_inverse_layer_idx or not config.scale_attn_weights)
-    return PackedEngine(model) if config.model_type in PACKED_ARCHITECTURES and not rescaled else PlainEngine(model)
+    # Past its first context, Phi-3 changes its rotations for a whole pass, and so would for a long prompt's neighbours.
+    rope = getattr(config, "rope_parameters", None) or {}
+    stretched = rope.get("rope_type") == "longrope" and context_length > rope["original_max_position_embeddings"]
+    fits = config.model_type in PACKED_ARCHITECTURES and not (rescaled or stretched)
+    return PackedEngine(model) if fits else PlainEngine(model)

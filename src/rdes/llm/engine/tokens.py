@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -12,6 +13,8 @@ from rdes.llm.base import LikelihoodRequest, Message, Request
 from rdes.llm.engine.likelihood import Continuation
 from rdes.llm.engine.packed import Context
 
+TEMPLATE_DATE = date(2025, 1, 1)
+"""Some templates tell the model today's date, which would change its replies from day to day."""
 _MARK = "RDESMARK"
 """Stands for a message's content, to show what a template does with it."""
 
@@ -61,7 +64,7 @@ class PromptTokenizer:
 
     def _context(self, request: Request, tokens: list[int]) -> Context:
         if self.chat and request.messages:
-            system = [message for message in request.messages[:1] if message.role == "system"]
+            system = [Message("system", request.instruction)] if request.messages[0].role == "system" else []
             opening = self._turns([*system, Message("user", "")])
         else:
             opening = self._render(request.instruction, "")
@@ -101,7 +104,11 @@ class PromptTokenizer:
         turns = [message._asdict() for message in messages]
         try:
             return self.tokenizer.apply_chat_template(
-                turns, tokenize=False, add_generation_prompt=add_generation_prompt, enable_thinking=False
+                turns,
+                tokenize=False,
+                add_generation_prompt=add_generation_prompt,
+                enable_thinking=False,
+                strftime_now=lambda form: TEMPLATE_DATE.strftime(form),
             )
         except TemplateError as error:
             raise LLMError(
