@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from rdes.llm.backends.thinking import Switch
 from rdes.llm.backends.top_logprobs import TOP
 from rdes.llm.base import ChoiceRequest, Message, Request
 from rdes.llm.settings import LLMSettings
@@ -28,6 +29,7 @@ OPTIONAL = {
 
 Without `top_logprobs`, `FEWER` tokens are asked for. Without `system`, that turn opens the first of the user's.
 """
+ABOUT_THINKING = re.compile(r"reasoning|thinking|effort|chat_template_kwargs", re.IGNORECASE)
 FEWER = 5
 WRAPPER_TOKENS = 24
 """Room for the JSON around a label, or for a few words around it where the schema is ignored."""
@@ -59,6 +61,17 @@ def continuations(request: ChoiceRequest) -> list[str]:
     return [f" {choice}\n" if request.cue else f"{choice}\n" for choice in request.choices]
 
 
+def with_fields(arguments: dict[str, Any], *layers: dict[str, Any]) -> dict[str, Any]:
+    """The client's arguments with more fields for the body. A later layer wins, and None takes a field out."""
+    body = dict(arguments.get("extra_body", {}))
+    for layer in layers:
+        for name, value in layer.items():
+            are_mappings = isinstance(value, dict) and isinstance(body.get(name), dict)
+            body[name] = body[name] | value if are_mappings else value
+    kept = {name: value for name, value in arguments.items() if name not in body}
+    return kept | {"extra_body": {name: value for name, value in body.items() if value is not None}}
+
+
 @dataclass(frozen=True)
 class Dialect:
     """What has been learned about a server."""
@@ -67,18 +80,42 @@ class Dialect:
     """One of `PLAIN_SERVERS`, to continue the prompt as the local back ends do; None for a chat turn."""
     refused: frozenset[str] = frozenset()
     reasons: bool = False
+    switches: tuple[Switch, ...] = ()
+    """The ways to set thinking that the server has not refused. The first is sent."""
+    insists: bool = False
+    """The user set `thinking`, so a switch goes with every request, and the last is never given up."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """The user's own, which are never given up either."""
 
     def without(self, *names: str) -> Self:
         # OpenAI refuses max_tokens for its reasoning models, and only for them.
         return replace(self, refused=self.refused | set(names), reasons=self.reasons or "max_tokens" in names)
 
-    def blamed(self, complaint: str) -> Self | None:
-        """This dialect without the parameter that a complaint names."""
-        named = (name for name, words in OPTIONAL.items() if re.search(words, complaint, re.IGNORECASE))
-        return next((self.without(name) for name in named if name not in self.refused), None)
+    def blamed(self, complaint: str, request: Request) -> Self | None:
+        """This dialect without the parameter that a complaint names, or with its next switch."""
+        for name, words in OPTIONAL.items():
+            if name not in self.refused and re.search(words, complaint, re.IGNORECASE):
+                return self.without(name)
+        return next(self._later_switches(request), None) if ABOUT_THINKING.search(complaint) else None
 
-    def guesses(self) -> Iterator[Self]:
-        """For a complaint that names nothing: without each parameter in turn, then without more and more of them."""
+    def guesses(self, request: Request) -> Iterator[Self]:
+        """For a complaint that names nothing: each later switch, then fewer parameters with each switch in turn."""
+        later = list(self._later_switches(request))
+        yield from later
+        for dialect in (self, *later):
+            yield from dialect._fewer_parameters()
+
+    def _switch(self, request: Request) -> Switch:
+        applies = self.insists or isinstance(request, ChoiceRequest)
+        return self.switches[0] if self.switches and applies else {}
+
+    def _later_switches(self, request: Request) -> Iterator[Self]:
+        if self._switch(request):
+            last = len(self.switches) - 1 if self.insists else len(self.switches)
+            yield from (replace(self, switches=self.switches[start:]) for start in range(1, last + 1))
+
+    def _fewer_parameters(self) -> Iterator[Self]:
+        """Without each parameter in turn, then without more and more of them."""
         names = [name for name in OPTIONAL if name not in self.refused and name != "max_completion_tokens"]
         yield from (self.without(name) for name in names)
         names.sort(key=lambda name: name in ("max_tokens", "system"))
@@ -98,7 +135,7 @@ class Dialect:
         if isinstance(request, ChoiceRequest):
             arguments |= self._scoring() | self._constraint(request)
         prompt = {"prompt": text} if self.plain else {"messages": self.turns(request)}
-        return {"model": settings.name, **prompt, **arguments}
+        return with_fields({"model": settings.name, **prompt, **arguments}, self._switch(request), self.parameters)
 
     def turns(self, request: Request) -> list[dict[str, str]]:
         """The prompt as the chat API takes it."""

@@ -11,13 +11,13 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from rdes.llm.backends.dialect import Dialect, escaped
+from rdes.llm.backends.dialect import Dialect, escaped, with_fields
 from rdes.llm.backends.server import Server
+from rdes.llm.backends.thinking import NO_THINKING
 from rdes.llm.backends.top_logprobs import LOWEST
 from rdes.llm.base import LikelihoodRequest, Reply
 
 Turns = list[dict[str, str]]
-NO_THINKING = {"enable_thinking": False}
 LIST_LENGTHS = (32, 2048, 10**7)
 """How many of the likeliest tokens to ask llama.cpp for, in turn, until one is among them. The last means all."""
 
@@ -76,11 +76,18 @@ class Scorer(ABC):
         differing = [place for place, (one, other) in enumerate(zip(first, second, strict=True)) if one != other]
         return first[differing[-1] + 1]
 
+    @property
+    def _for_template(self) -> dict[str, Any]:
+        """The output follows the prompt at once, so thinking is off whatever the settings say."""
+        return (self.server.settings.parameters.get("chat_template_kwargs") or {}) | NO_THINKING
+
     def _complete(self, prompt: list[int], **arguments: Any) -> dict[str, Any]:
-        """The logprobs of a completion."""
-        body = self.server.complete(
-            {"model": self.server.settings.name, "prompt": prompt, "temperature": 0, **arguments}
-        )
+        """The logprobs of a completion. The user's parameters go along, unless the measurement needs that field."""
+        settings = self.server.settings
+        arguments = {"model": settings.name, "prompt": prompt, "temperature": 0, **arguments}
+        needed = {*arguments, *arguments.get("extra_body", ())}
+        parameters = {name: value for name, value in settings.parameters.items() if name not in needed}
+        body = self.server.complete(with_fields(arguments, parameters))
         return json.loads(body)["choices"][0]["logprobs"]
 
 
@@ -94,7 +101,7 @@ class VLLMScorer(Scorer):
         return self.server.extension("tokenize", prompt=text, add_special_tokens=False)["tokens"]
 
     def _chat_tokens(self, turns: Turns) -> list[int]:
-        return self.server.extension("tokenize", messages=turns, chat_template_kwargs=NO_THINKING)["tokens"]
+        return self.server.extension("tokenize", messages=turns, chat_template_kwargs=self._for_template)["tokens"]
 
     def _logprobs(self, prompt: list[int], output: list[int]) -> Sequence[float]:
         return self._complete(prompt + output, echo=True, max_tokens=0, logprobs=1)["token_logprobs"][len(prompt) :]
@@ -123,7 +130,7 @@ class LlamaCppScorer(Scorer):
         return [token["id"] for token in tokens]
 
     def _chat_tokens(self, turns: Turns) -> list[int]:
-        rendered = self.server.extension("apply-template", messages=turns, chat_template_kwargs=NO_THINKING)
+        rendered = self.server.extension("apply-template", messages=turns, chat_template_kwargs=self._for_template)
         return self._prompt_tokens(rendered["prompt"])
 
     def _logprobs(self, prompt: list[int], output: list[int]) -> Sequence[float]:

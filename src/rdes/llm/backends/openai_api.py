@@ -1,5 +1,7 @@
 """OpenAI, and any server with its API, as an `LLM`."""
 
+import json
+import logging
 import re
 import threading
 import time
@@ -16,8 +18,11 @@ from rdes.llm.backends.dialect import PLAIN_SERVERS, Dialect, answer_tokens
 from rdes.llm.backends.dispatch import Unavailable, dispatch
 from rdes.llm.backends.likelihood import SCORERS, NoLikelihood, Scorer
 from rdes.llm.backends.server import NO_MODEL, Refused, Server
+from rdes.llm.backends.thinking import switches
 from rdes.llm.base import Finished, LikelihoodRequest, Message, Reply, Request, WriteRequest
 from rdes.llm.settings import LLMSettings
+
+log = logging.getLogger("rdes")
 
 REASONING_PATIENCE = 5
 """A reasoning model gets this many times the timeout."""
@@ -50,8 +55,14 @@ class OpenAILLM:
 
     @property
     def identity(self) -> dict[str, str]:
-        prompt = "chat" if self.settings.chat_template else "plain"
-        return {"backend": "openai", "endpoint": self.url, "model": self.settings.name, "prompt": prompt}
+        """`thinking` and `parameters` count only where they are set, so that stored replies keep their keys."""
+        prompt = "chat" if self._chat else "plain"
+        identity = {"backend": "openai", "endpoint": self.url, "model": self.settings.name, "prompt": prompt}
+        if self.settings.thinking != "auto":
+            identity["thinking"] = self.settings.thinking
+        if self.settings.parameters:
+            identity["parameters"] = json.dumps(self.settings.parameters, sort_keys=True)
+        return identity
 
     @property
     def context_length(self) -> int:
@@ -77,6 +88,12 @@ class OpenAILLM:
             raise
 
     @property
+    def _chat(self) -> bool:
+        """A model thinks only in a chat, so a level of thinking settles a format that was left open."""
+        chosen = self.settings.chat_template
+        return bool(self.settings.effort) if chosen is None else chosen
+
+    @property
     def _kind(self) -> str:
         return str(self._server.models[0].get("owned_by")) if self._server.models else ""
 
@@ -87,7 +104,17 @@ class OpenAILLM:
             names = [name for model in self._server.models for name in (model["id"], *model.get("aliases", ()))]
             if self.settings.name not in (*names, *(PurePath(name).stem for name in names)):
                 raise self._server.wrong_model()
-        return Dialect(plain=kind if kind in PLAIN_SERVERS and not self.settings.chat_template else None)
+        settings = self._server.settings
+        if kind in PLAIN_SERVERS and not self._chat:
+            if settings.effort:
+                raise LLMError('A model cannot think after a plain prompt. Set "chat_template" to true.')
+            return Dialect(plain=kind, parameters=settings.parameters)
+        return Dialect(
+            reasons=bool(settings.effort),
+            switches=switches(settings, kind),
+            insists=settings.thinking != "auto",
+            parameters=settings.parameters,
+        )
 
     @cached_property
     def _scorer(self) -> Scorer | None:
@@ -115,6 +142,8 @@ class OpenAILLM:
         empty = 0
         while empty <= self.settings.retries:
             completion = self._post(request, dialect)
+            if completion and completion.reasoned and self.settings.thinking == "off":
+                _ = self._warned_of_thinking
             if completion and completion.reasoned and not dialect.reasons:
                 with self._learning:
                     self._dialect = replace(self._dialect, reasons=True)
@@ -127,6 +156,11 @@ class OpenAILLM:
             time.sleep(min(0.1 * 2**empty, 2))
             empty += 1
         raise Unavailable("empty replies")
+
+    @cached_property
+    def _warned_of_thinking(self) -> bool:
+        log.warning(f'"{self.settings.name}" seems to think although "thinking" is off. See docs/providers.md.')
+        return True
 
     def _ask(self, request: Request) -> Reply:
         words = len(request.text.split())  # a word takes at least one token
@@ -184,20 +218,38 @@ class OpenAILLM:
                 return dialect
             except Refused as refusal:
                 status, complaint = refusal.status, refusal.complaint
-            following = dialect.blamed(complaint)
+            following = dialect.blamed(complaint, probe)
             if following is None and status in (401, 403):
-                raise self._server.wrong_key(status)
+                raise self._refused_setting(probe, dialect, status) or self._server.wrong_key(status)
             if following is None and NO_MODEL.search(complaint):
-                raise self._server.wrong_model()
+                raise self._refused_setting(probe, dialect, status) or self._server.wrong_model()
             if following is None:
-                guesses = guesses or dialect.guesses()
+                guesses = guesses or dialect.guesses(probe)
                 following = next(guesses, None)
             if following is None:
-                raise LLMError(
+                raise self._refused_setting(probe, dialect, status) or LLMError(
                     f'{self.url} refuses even the simplest request for "{self.settings.name}" (HTTP {status}). '
                     f"Check the model's name, the account, and the key in {endpoint.key_variable(self.url)}."
                 )
             dialect = following
+
+    def _refused_setting(self, probe: Request, dialect: Dialect, status: int) -> LLMError | None:
+        """The error for a setting of the user's own, if the server accepts `probe` without it."""
+        suspects = {}
+        if dialect.insists:
+            suspects[f'"thinking: {self.settings.thinking}"'] = replace(dialect, switches=())
+        if dialect.parameters:
+            suspects[f'"parameters" ({", ".join(dialect.parameters)})'] = replace(dialect, parameters={})
+        if len(suspects) == 2:
+            suspects[" and ".join(suspects)] = replace(dialect, switches=(), parameters={})
+        for named, without in suspects.items():
+            with suppress(Refused):
+                self._post(probe, without)
+                return LLMError(
+                    f'{self.url} refuses {named} for "{self.settings.name}" (HTTP {status}). '
+                    "Change that or take it out: docs/providers.md says what each provider takes."
+                )
+        return None
 
     def _insist(self, request: Request) -> Reply:
         """Ask with nothing else in flight, and tell an outage from a row that breaks the server."""

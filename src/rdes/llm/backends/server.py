@@ -19,6 +19,8 @@ CONNECT_SECONDS = 3.0
 NO_MODEL = re.compile(r"model.*not.?(found|exist)|(invalid|unknown|no such).model", re.IGNORECASE)
 NO_FEATURE = re.compile(r"logprobs|response_format")
 """A complaint that names one of these is about the request, even if its status speaks of the key or the address."""
+NO_SWITCH = re.compile(r"reasoning.effort|enable_thinking", re.IGNORECASE)
+"""Likewise, and even with the status 500, which is what a chat template that rejects a value may cause."""
 
 
 class Refused(Exception):
@@ -114,6 +116,8 @@ class Server:
 
     def _meaning(self, status: int, complaint: str) -> Exception:
         if status in (401, 404, 501) and NO_FEATURE.search(complaint):
+            return Refused(status, complaint)
+        if status in (404, 500, 501) and NO_SWITCH.search(complaint):
             return Refused(status, complaint)
         if status == 401:
             return self.wrong_key(status)
