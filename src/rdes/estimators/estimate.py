@@ -59,13 +59,37 @@ def estimate_answers(models: Iterable[Model], texts: Sequence[str], rows: int, v
     return usage * (rows / max(1, len(sample)))
 
 
+def most_thinking(usage: Usage, llm: LLMSettings) -> Usage:
+    """What thinking adds if every call fills the room that it gets. How much a model uses, only a call can tell."""
+    if not llm.remote or llm.thinking == "off":
+        return Usage()
+    own_limit = llm.parameters.get("max_completion_tokens") or llm.parameters.get("max_tokens")
+    if isinstance(own_limit, int):
+        return Usage(completion_tokens=max(usage.llm_calls * own_limit - usage.completion_tokens, 0))
+    spare = usage.llm_calls * llm.context_length - usage.prompt_tokens - usage.completion_tokens
+    return Usage(completion_tokens=max(min(usage.llm_calls * llm.reasoning_tokens, spare), 0))
+
+
+def _about_thinking(usage: Usage, llm: LLMSettings) -> str:
+    thinking = most_thinking(usage, llm)
+    if not thinking.completion_tokens:
+        return ""
+    cost = (usage + thinking).cost(llm)
+    cause = "Thinking" if llm.effort else "If the model thinks, that"
+    total = "" if cost is None else f", for up to {cost:.2f} in all"
+    is_automatic = llm.thinking == "auto" and not llm.parameters_set_thinking
+    relief = " For a label, it is asked not to." if is_automatic else ""
+    return f" {cause} adds up to {thinking.completion_tokens:,} completion tokens{total}.{relief}"
+
+
 def describe(usage: Usage, llm: LLMSettings, budget: int | None) -> str:
-    """The estimate in a sentence, with the host that gets the texts."""
+    """The estimate in words, with the most that thinking could add and the host that gets the texts."""
     cost = usage.cost(llm)
     return (
         f"Estimate: about {usage.llm_calls:,} LLM calls, {usage.prompt_tokens:,} prompt tokens and "
-        f"{usage.completion_tokens:,} completion tokens (reasoning aside)"
+        f"{usage.completion_tokens:,} completion tokens"
         f"{'' if cost is None else f', costing {cost:.2f}'}."
+        f"{_about_thinking(usage, llm)}"
         f"{'' if budget is None else f' The budget is {budget:,} calls.'}"
         f"{f' Texts go to {llm.host}.' if llm.remote else ''}"
     )
