@@ -51,15 +51,17 @@ llms:
     spec: hf:HuggingFaceTB/SmolLM2-360M-Instruct
   # smollm2-135m:
   #   spec: hf:HuggingFaceTB/SmolLM2-135M-Instruct
-  # The paper's model families. docs/llms.md explains the settings; keys come from the environment.
-  # gpt-3_5-turbo:  # key in OPENAI_API_KEY; add input_price and output_price to count money
-  #   spec: openai:gpt-3.5-turbo
-  # doubao-pro-4k:  # key in RDES_KEY_ARK_CN__BEIJING_VOLCES_COM; the name may be your endpoint's id
-  #   spec: openai:doubao-pro-4k
+  # The paper's model families. Current models stand in for its hosted ones.
+  # docs/providers.md has settings for more providers; keys come from the environment.
+  # gpt-6-luna:  # key in OPENAI_API_KEY; add input_price and output_price to count money
+  #   spec: openai:gpt-6-luna
+  #   thinking: "off"  # for every request; without this line, for labels only
+  # doubao-seed-2_1-lite:  # key in RDES_KEY_ARK_CN__BEIJING_VOLCES_COM; the name may be your endpoint's id
+  #   spec: openai:doubao-seed-2-1-lite-260915
   #   base_url: https://ark.cn-beijing.volces.com/api/v3
-  # hunyuan-lite:  # key in RDES_KEY_API_HUNYUAN_CLOUD_TENCENT_COM
-  #   spec: openai:hunyuan-lite
-  #   base_url: https://api.hunyuan.cloud.tencent.com/v1
+  # hy4-flash:  # Hunyuan; key in RDES_KEY_TOKENHUB_TENCENTMAAS_COM
+  #   spec: openai:hy4-flash
+  #   base_url: https://tokenhub.tencentmaas.com/v1
   # gemma-2-2b:  # in process
   #   spec: hf:google/gemma-2-2b-it
   # llama-3_2-3b:  # four copies, as Ray actors
@@ -75,6 +77,7 @@ llms:
   #   spec: openai:deepseek-ai/DeepSeek-R1-Distill-Qwen-32B
   #   base_url: http://localhost:8000/v1
   #   chat_template: true
+  #   thinking: high  # or it is asked not to think about labels
   #   context_length: 16384
 
 features:
