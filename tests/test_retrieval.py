@@ -12,6 +12,7 @@ from rdes.examples import Pool
 from rdes.io.splits import first_per_label
 from rdes.retrieval import index as index_module
 from rdes.retrieval.candidates import NONE
+from rdes.retrieval.sketch import Sketch
 from rdes.retrieval.vectors import Lexicon, Vectors
 from rdes.settings import Settings
 
@@ -101,3 +102,13 @@ def test_centroids_discount_the_direction_in_which_a_labels_own_examples_differ(
     plain = normalize(np.eye(labels)[y[few]].T @ rows.dense[few]).T
     adapted = prior._centroids(rows, y, np.arange(400)[few], vectors(centres))
     assert ((rows.dense @ adapted).argmax(1) == y).mean() > ((rows.dense @ plain).argmax(1) == y).mean() + 0.1
+
+
+def test_a_large_pools_search_finds_the_same_closest_rows_with_their_exact_similarity():
+    rng = np.random.default_rng(0)
+    dense = normalize(rng.normal(size=(6020, 128)) / np.arange(3, 131)).astype(np.float32)
+    terms = normalize(sp.random_array((6020, 300), density=0.03, format="csr", dtype=np.float32, rng=rng))
+    pool, queries = Vectors(terms, dense)[20:], Vectors(terms, dense)[:20]
+    exact, found = pool.similarity_to(queries), Sketch.of(pool).similarity_to(queries)
+    assert np.sort(found)[:, -10:] == pytest.approx(np.sort(exact)[:, -10:], abs=1e-5)
+    assert not np.allclose(found, exact, atol=1e-3)

@@ -103,7 +103,7 @@ def test_every_task_is_served_even_with_odd_texts(model, route):
             assert last["prompt"] == estimator.select(REQUESTS.texts[30])[0].prompt
         else:
             assert not first["prediction"] and first["status"] == "error"
-            assert last["prediction"] == list(estimator.predict(REQUESTS.texts[30:31]))[0]
+            assert last["prediction"] == estimator.predict(REQUESTS.texts[30:31])[0]
 
 
 def test_a_failed_llm_and_a_spent_budget_are_reported_and_the_server_goes_on():

@@ -77,9 +77,10 @@ class Selection:
 
 def _reasons_by_group(inputs: Candidates, places: list[int], chooser: str) -> Iterator[str]:
     noun = "label" if isinstance(inputs, LabelCandidates) else "answer"
+    group_size = inputs.group_size
     for place in places:
-        example, group = inputs.rank_in_group[0, place] + 1, inputs.group_rank[0, place] + 1
-        yield f"{chooser}: example {example} by similarity of the {noun} ranked {group}"
+        group, example = divmod(place, group_size)
+        yield f"{chooser}: example {example + 1} by similarity of the {noun} ranked {group + 1}"
 
 
 def _reasons_by_parts(inputs: PartCandidates, places: list[int], words: Sequence[str | None]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 NONE = -1
+SORTED_WHOLE = 1024
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,19 @@ def closest_of_groups(similarity: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return closest
 
 
+def _largest(block: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and values of each row's `count` largest, with ties in their order. `block` is spoilt."""
+    each = np.arange(len(block))
+    if block.size <= SORTED_WHOLE:
+        columns = np.argsort(-block, axis=1, kind="stable")[:, :count]
+        return columns, block[each[:, None], columns]
+    columns, values = np.empty((len(block), count), int), np.empty((len(block), count), block.dtype)
+    for place in range(count):  # for so few, faster than a partition
+        columns[:, place] = best = block.argmax(1)
+        values[:, place], block[each, best] = block[each, best], -np.inf
+    return columns, values
+
+
 def closest_in_groups(
     similarity: np.ndarray, bounds: np.ndarray, groups: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -113,11 +127,8 @@ def closest_in_groups(
     for group in np.unique(groups):
         texts, ranks = np.nonzero(groups == group)
         block = similarity[texts, bounds[group] : bounds[group + 1]]
-        each = np.arange(len(texts))
-        for place in range(min(k, block.shape[1])):  # for so few, faster than a partition, and ties keep their order
-            best = block.argmax(1)
-            rows[texts, ranks, place], closeness[texts, ranks, place] = best + bounds[group], block[each, best]
-            block[each, best] = -np.inf
+        best, values = _largest(block, min(k, block.shape[1]))
+        rows[texts, ranks, : best.shape[1]], closeness[texts, ranks, : best.shape[1]] = best + bounds[group], values
     rows, closeness = rows.reshape(len(groups), -1), closeness.reshape(len(groups), -1)
     present = np.isfinite(closeness)
     return np.where(present, rows, NONE), np.where(present, closeness, 0)

@@ -4,16 +4,19 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from rdes.progress import SILENT, Observer
+from rdes.retrieval import sketch
 from rdes.retrieval.candidates import Candidates, closest_in_groups
 from rdes.retrieval.choice import Choice
 from rdes.retrieval.encoder import Encoder
 from rdes.retrieval.evidence import Labelling
 from rdes.retrieval.reading import Corpus, Reader
+from rdes.retrieval.sketch import Sketch
 from rdes.retrieval.vectors import Lexicon, Vectors
 from rdes.settings import Settings
 from rdes.validation import Checked
@@ -115,12 +118,17 @@ class Index:
         own = self.vectors[rows]
         return replace(own, sparse=self.lexicon.as_if_new(own.sparse, self.vectors.terms_outside(hidden)))
 
+    @cached_property
+    def _searched(self) -> Vectors | Sketch:
+        is_large = len(self.texts) > sketch.LARGE_POOL and self.vectors.dense.shape[1]
+        return Sketch.of(self.vectors) if is_large else self.vectors
+
     def compare(self, queries: Vectors, hidden: np.ndarray | None = None) -> Iterator[Comparison]:
         """A few queries at a time, so that memory does not grow with queries × texts. No query sees `hidden` rows."""
         size = max(1, SIMILARITIES_AT_ONCE // len(self.texts))
         for start in range(0, len(queries), size):
             some = queries if size >= len(queries) else queries[start : start + size]
-            similarity = self.vectors.similarity_to(some)
+            similarity = self._searched.similarity_to(some)
             if hidden is not None:
                 similarity[:, hidden] = -np.inf
             yield Comparison(slice(start, start + size), some, similarity)

@@ -148,23 +148,24 @@ class Vectors:
 
     @cached_property
     def _by_term(self) -> tuple[np.ndarray, np.ndarray, sp.csr_array]:
-        """The common terms, their weights in every row, and the postings of the other terms."""
+        """Each term's place among the common ones or -1, their weights in every row, and the others' postings."""
         postings = self.sparse.T.tocsr()
         counts = np.diff(postings.indptr)
         common = counts > COMMON_SHARE * len(self)
         weights = postings[common].toarray()
         postings.data[np.repeat(common, counts)] = 0
         postings.eliminate_zeros()
-        return np.flatnonzero(common), weights, postings
+        return np.where(common, np.cumsum(common) - 1, -1), weights, postings
 
     def similarity_to(self, queries: Vectors) -> np.ndarray:
         """Cosines, shape (queries, self)."""
-        (common, weights, postings), terms = self._by_term, queries.sparse
+        (place, weights, postings), terms = self._by_term, queries.sparse
         lexical = np.empty((len(queries), len(self)), np.float32)
-        for row, (own, (start, stop)) in enumerate(
-            zip(terms[:, common].toarray(), pairwise(terms.indptr), strict=True)
-        ):
-            lexical[row] = own @ weights + terms.data[start:stop] @ postings[terms.indices[start:stop]]
+        for row, (start, stop) in enumerate(pairwise(terms.indptr)):
+            own, own_weights = terms.indices[start:stop], terms.data[start:stop]
+            is_common = place[own] >= 0
+            lexical[row] = own_weights[is_common] @ weights[place[own[is_common]]]
+            lexical[row] += postings[own].T @ own_weights
         if not self.dense.shape[1]:
             return lexical
         lexical *= 1 - ENCODER_SHARE

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -13,8 +12,11 @@ from rdes.llm.base import LikelihoodRequest, Message, Request
 from rdes.llm.engine.likelihood import Continuation
 from rdes.llm.engine.packed import Context
 
-TEMPLATE_DATE = date(2025, 1, 1)
-"""Some templates tell the model today's date, which would change its replies from day to day."""
+FIXED_DATE = (
+    "{%- macro strftime_now(form) -%}{{ form.replace('%Y', '2025').replace('%m', '01').replace('%d', '01')"
+    ".replace('%B', 'January').replace('%b', 'Jan').replace('%A', 'Wednesday') }}{%- endmacro %}"
+)
+"""Some chat templates tell the model today's date, which would change its replies from day to day."""
 _MARK = "RDESMARK"
 """Stands for a message's content, to show what a template does with it."""
 
@@ -108,12 +110,17 @@ class PromptTokenizer:
                 tokenize=False,
                 add_generation_prompt=add_generation_prompt,
                 enable_thinking=False,
-                strftime_now=lambda form: TEMPLATE_DATE.strftime(form),
+                chat_template=self._undated_template,
             )
         except TemplateError as error:
             raise LLMError(
                 f"The chat template of {self.tokenizer.name_or_path} refuses the prompt. Set chat_template to false."
             ) from error
+
+    @property
+    def _undated_template(self) -> str:
+        template = self.tokenizer.get_chat_template()
+        return FIXED_DATE + template if "strftime_now" in template else template
 
     @cached_property
     def _control_tokens(self) -> re.Pattern[str]:
