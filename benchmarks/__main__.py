@@ -3,7 +3,19 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, engines, generation, generation_speed, labelling, scale, side_by_side, speed, traffic
+from benchmarks import (
+    accuracy,
+    engines,
+    generation,
+    generation_speed,
+    interfaces,
+    labelling,
+    scale,
+    side_by_side,
+    speed,
+    traffic,
+    writing,
+)
 from benchmarks.common import CHOSEN_LLM, DATASETS, reply_cache
 
 PARTS = {
@@ -27,6 +39,9 @@ PARTS = {
     "select": speed.select,
     "classify": speed.classify,
     "engines": engines.engines,
+    "writing": writing.writing,
+    "answering": interfaces.answering,
+    "loop-speed": interfaces.labelling,
     "rows": scale.rows,
     "pipeline": speed.pipeline,
 }
@@ -40,6 +55,8 @@ if __name__ == "__main__":
     parser.add_argument("--few-n", type=int, help="test inputs a dataset for the part few; all without it")
     parser.add_argument("--audited", type=int, default=labelling.AUDITED_PER_LABEL, help="examples a label; 0 for all")
     parser.add_argument("--setfit-encoder", default="sentence-transformers/paraphrase-mpnet-base-v2")
+    parser.add_argument("--written", type=int, default=64, help="prompts a task for the part writing")
+    parser.add_argument("--heaps", type=int, nargs="+", default=[500, 5000], help="unlabelled texts for loop-speed")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--n", type=int, default=100, help="inputs a dataset where the LLM is asked every time")
     parser.add_argument("--cache", type=Path, help="keep the replies of untimed work here, so that a run can resume")

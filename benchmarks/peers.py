@@ -81,14 +81,14 @@ def _language_model():
 
 
 @torch.inference_mode()
-def generate(prompts, batch_size=16):
+def generate(prompts, batch_size=16, tokens=ANSWER_TOKENS):
     """transformers, greedy, in batches of similar length that stop at the end of the line."""
     tokenizer, model = _language_model()
     ends, replies = [tokenizer.eos_token_id, *tokenizer.encode("\n")], {}
     order = np.argsort([len(tokens) for tokens in tokenizer(prompts).input_ids])
     for rows in np.array_split(order, -(-len(order) // batch_size)):
         batch = tokenizer([prompts[i] for i in rows], padding=True, return_tensors="pt").to(model.device)
-        written = model.generate(**batch, max_new_tokens=ANSWER_TOKENS, do_sample=False, eos_token_id=ends)
+        written = model.generate(**batch, max_new_tokens=tokens, do_sample=False, eos_token_id=ends)
         texts = tokenizer.batch_decode(written[:, batch.input_ids.shape[1] :], skip_special_tokens=True)
         replies.update(zip(rows, texts, strict=True))
     return [replies[i].strip() for i in range(len(prompts))]

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.common import FEW, accuracy, difference, fitted, pool, reply_cache, right, row, sample, table, timed
-from benchmarks.engines import served
+from benchmarks.engines import QUANTISATIONS, served
 from benchmarks.peers import dspy_knn, langchain, linear_svm
 
 RDES = "RDES"
@@ -17,7 +17,7 @@ def _tools(dataset, per_label, url):
     yield RDES, classifier.predict
     yield "LangChain similarity + `generate`", langchain(examples, encoder)
     yield "LangChain MMR + `generate`", langchain(examples, encoder, mmr=True)
-    yield "DSPy KNNFewShot + llama-server, BF16", dspy_knn(examples, encoder, url)
+    yield f"DSPy KNNFewShot + llama-server, {QUANTISATIONS[0]}", dspy_knn(examples, encoder, url)
     yield "Linear SVM, no LLM", linear_svm(examples, encoder)
 
 

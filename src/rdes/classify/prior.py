@@ -35,7 +35,7 @@ ALLOWANCE = 3.0
 """Every member underrates a label with few examples, by about this many nats over the root of their number."""
 RIVALS = 64
 """Weights are fitted on each input's likeliest labels only, which bounds the memory that thousands of labels take."""
-SVM_ROWS = 50_000
+SVM_ROWS = 25_000
 SVM_TERMS = 20_000_000
 """liblinear takes 15 kB a row and 30 bytes a term in it, so a larger pool is dealt into parts, each with an SVM."""
 MOST_TERM_WEIGHTS = 2**25
