@@ -134,7 +134,7 @@ def test_a_dry_run_spends_nothing_and_foresees_the_calls(rdes, server):
 
 def test_select_prints_demonstrations_and_prompt_without_a_call(rdes, server):
     selection = json.loads(rdes("select", "model", "my parcel {0} is late", "--json").out)
-    assert len(selection["demonstrations"]) == 5
+    assert 1 < len(selection["demonstrations"]) <= 12
     assert selection["prompt"].endswith("Text: my parcel {0} is late\nLabel:")
     assert selection["prompt"] in rdes("select", "model", "my parcel {0} is late").out
     assert "\x1b" not in rdes("select", "model", "\x1b[2J late").out

@@ -100,7 +100,8 @@ def test_the_example_of_a_new_method_runs():
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
-def test_the_examples_run_with_a_real_model(page, tmp_path, monkeypatch):
+def test_the_examples_run_with_a_real_model(page, tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("RDES_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "manual"))  # both fit the same model
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     labels = ["refund_status", "charged_twice", "delivery_late"]

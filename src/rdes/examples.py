@@ -13,7 +13,6 @@ from typing import Literal
 import numpy as np
 
 from rdes.errors import InputError
-from rdes.io.terminal import one_line
 from rdes.limits import check_pool_size, check_rows
 
 Source = Literal["fit", "added", "description"]
@@ -157,7 +156,7 @@ class Pool:
             if label not in has_example:
                 stand_in = Example(example_id(text, self.fold_case), text.strip(), label, "description")
                 if not stand_in.input or examples.setdefault(stand_in.id, stand_in) != stand_in:
-                    raise InputError(f'The label "{one_line(label)}" has no example. Describe it in words of its own.')
+                    raise InputError(f"The label {label[:200]!r} has no example. Describe it in words of its own.")
         return self._holding(examples.values())
 
     def without(self, texts: Sequence[str], elsewhere: Collection[str] = ()) -> Pool:

@@ -118,7 +118,7 @@ def test_splits_that_share_a_file_share_no_row_and_are_shuffled(tmp_path, monkey
 
 
 def test_unknown_benchmark_lists_the_known_ones():
-    with pytest.raises(InputError, match=r"banking77, bbh_boolean_expressions, .*, liu54, .*, sst5, top"):
+    with pytest.raises(InputError, match=r"banking77, .*, bbh_boolean_expressions, .*, liu54, .*, sst5, top"):
         pin_path("banking")
 
 

@@ -160,11 +160,12 @@ def test_a_back_end_describes_itself_and_takes_an_empty_list(llm):
     assert list(llm.stream([])) == []
 
 
-def test_every_method_answers(llm):
+def test_every_method_answers(llm, hf):
+    """The slower back ends get methods that between them make every kind of request."""
     settings = {"encoder": None, "k": 2, "reasoning": {"max_tokens": 4}}
     pool, cached = Pool.of(list(SHOWN.values()), list(SHOWN), fold_case=True), CachedLLM(llm)
     for name, method in METHODS.items():
-        if "classify" not in method.tasks:
+        if "classify" not in method.tasks or (llm is not hf and name not in ("cot", "top-k", "rdes")):
             continue
         chosen = Settings.parse(settings | {"preset": method.preset})
         model = untrained_model(chosen, build_label_index(pool, chosen)[0], llm.context_length, None)

@@ -53,7 +53,11 @@ def test_gpt2_is_scored_where_its_attention_gets_no_keyword_arguments(changes):
     model.transformer.register_forward_pre_hook(
         lambda _, args, options: (
             args,
-            {name: options[name] for name in ("position_ids", "use_cache", "past_key_values")},
+            {
+                name: value
+                for name, value in options.items()
+                if name in ("position_ids", "use_cache", "past_key_values")
+            },
         ),
         with_kwargs=True,
     )
