@@ -36,6 +36,12 @@ def test_names_alone_make_a_classifier_and_examples_replace_them():
     assert model.remove_examples(["reimburse me"]).predict(["money back"]).tolist() == ["refund"]
 
 
+def test_names_that_are_alike_do_not_make_their_texts_out_of_scope():
+    names = dict.fromkeys(["card payment lost", "card payment late", "card payment wrong"], "")
+    model = classifier(descriptions=names, out_of_scope="other").fit()
+    assert model.predict(["it is late", "zzz"]).tolist() == ["card payment late", "other"]
+
+
 def test_a_described_label_takes_the_type_of_the_others():
     model = classifier(descriptions={"3": "green tea"}).fit(["red wine", "blue cheese"], [1, 2])
     assert model.classes_.tolist() == [1, 2, 3] and model.predict(["tea"]).tolist() == [3]
@@ -161,6 +167,34 @@ def test_a_corrected_audit_replaces_labels_and_a_slip_is_named(rdes):
     assert RDESClassifier.load("model").predict(HEAP.texts[:1]).tolist() == ["topic_aa"]
 
 
+def test_fitting_again_keeps_what_was_added(rdes):
+    Path("labels.txt").write_text("true\n01\n")
+    Path("new.csv").write_text("text,label\nyes it is,TRUE\nthe first,1\ntrue,1\n")
+    rdes("fit --descriptions labels.txt --unlabelled inbox.csv --out model")
+    rdes("add model new.csv --text-column text")
+    for _ in range(2):
+        assert "3 added examples that this fit would lose" in rdes("fit --descriptions labels.txt --out model", 1).err
+        rdes("fit model --out model")
+    model = RDESClassifier.load("model")
+    assert dict(model.examples_.to_numpy()) == {"yes it is": "true", "the first": "01", "true": "01"}
+    assert len(model.model_.index.unlabelled) == 4
+
+
+def test_a_tables_own_labels_stay_and_a_sheet_is_for_its_workbook(rdes):
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name in ("old", "new"):
+            pd.DataFrame({"Subject": ["late", "money"], "Category": ["refund", None]}).to_excel(book, sheet_name=name)
+    rdes("fit --descriptions labels.csv --unlabelled book.xlsx --sheet new --out model")
+    Path("own.csv").write_text("Subject,Category\nvery late,refund\nmy money,\n")
+    sheet = pd.read_csv(io.StringIO(rdes("suggest model own.csv").out))
+    assert sheet.Category.tolist() == ["refund", "refund"] and "label" not in sheet
+
+
+def test_an_example_may_read_like_another_labels_name():
+    model = classifier(descriptions=pd.Series(NAMES).fillna("")).fit().add_examples(["Password"], ["refund"])
+    assert model.predict(["password"]).tolist() == ["refund"] and len(model.classes_) == 3
+
+
 def test_add_loses_no_change_that_another_command_made(rdes, monkeypatch):
     rdes("fit --descriptions labels.csv --out model")
     Path("new.csv").write_text("text,label\nslow post,-late\n")
@@ -172,16 +206,17 @@ def test_add_loses_no_change_that_another_command_made(rdes, monkeypatch):
 
 def test_a_generator_takes_examples_and_makes_no_suggestions(rdes):
     RDESGenerator(budget=0, encoder=None).fit(["call Sam"], ["call(Sam)"]).save("model")
-    Path("new.csv").write_text("input,output\ncall Kim,call(Kim)\n")
+    Path("new.csv").write_text("input,output\nplus,'+'\n")
     assert "2 examples, 1 of them new" in rdes("add model new.csv").err
+    assert "'+'" in RDESGenerator.load("model").model_.pool.outputs
     assert "is for the task classify" in rdes("suggest model inbox.csv", code=1).err
     assert "learns from examples alone" in rdes("fit --descriptions labels.csv --task multilabel --out m", code=1).err
 
 
 def test_the_manuals_commands_run(rdes):
     commands = re.findall(r"^rdes (.*?)(?: +#.*)?$", MANUAL, re.M)
-    assert [command.split()[0] for command in commands] == ["fit", "suggest", "add", "audit", "add"]
-    for command in commands[:-1]:
+    assert [command.split()[0] for command in commands] == ["fit", "suggest", "add", "audit", "add", "fit"]
+    for command in commands[:-2] + commands[-1:]:
         rdes(command)
 
 

@@ -137,7 +137,7 @@ class Pool:
                 kept.append(example)
             elif example.output == added[example.id].output:
                 kept.append(replace(example, dissent=0))
-            else:
+            elif example.source != "description":
                 replaced.add(example.id)
         return self._holding([*kept, *added.values()]), len(replaced)
 
@@ -154,9 +154,10 @@ class Pool:
         examples, has_example = dict(real), {example.output for example in real.values()}
         for label, text in text_by_label.items():
             if label not in has_example:
-                stand_in = Example(example_id(text, self.fold_case), text.strip(), label, "description")
+                own = f"{text} {text}" if example_id(text, self.fold_case) in real else text  # another label's example
+                stand_in = Example(example_id(own, self.fold_case), flatten(own), label, "description")
                 if not stand_in.input or examples.setdefault(stand_in.id, stand_in) != stand_in:
-                    raise InputError(f"The label {label[:200]!r} has no example. Describe it in words of its own.")
+                    raise InputError(f"The label {label[:200]!r} reads like another. Describe it in words of its own.")
         return self._holding(examples.values())
 
     def without(self, texts: Sequence[str], elsewhere: Collection[str] = ()) -> Pool:

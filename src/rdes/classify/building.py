@@ -197,7 +197,7 @@ def _guessed_scope(fitted: LabelIndex) -> Scope | None:
     rows = rows[:: 1 + len(rows) // ROWS_FOR_A_GUESS]
     comparisons = fitted.index.compare(fitted.index.vectors[rows])
     scores = [fitted.prior.scores(found.queries, fitted.nearest(found)) for found in comparisons]
-    return Scope.guess(_closeness_by_label(fitted, scores, fitted.y[rows])[1])
+    return Scope.guess(_closeness_by_label(fitted, scores, fitted.y[rows])[1], names_only=_has_names_only(fitted.pool))
 
 
 def _held_out(fitted: LabelIndex, folds: list[Fold], queries: list[Vectors], scores: list[np.ndarray]) -> HeldOut:

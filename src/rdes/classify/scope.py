@@ -18,6 +18,7 @@ SLOPE, SLOPE_SPREAD, LEAST_SLOPE = 0.8, 0.4, 0.3
 BIAS_SPREAD = 3.0
 HALVING_EXAMPLES = 100
 """With this many out-of-scope examples, half of such texts are taken to be like them, and left to the prior."""
+NAMES_QUANTILE, NAMES_BAR = 0.1, 4.0
 SURE = 1 - 1e-6
 
 
@@ -48,9 +49,13 @@ class Scope(Checked):
         return cls(slope=slope, bias=bias - slope * both.mean() - logit(share))
 
     @classmethod
-    def guess(cls, unknown: np.ndarray) -> Scope:
-        """With no rows to spare: a text is out of scope if it is no closer than the labels are to each other."""
-        return cls(slope=SLOPE, bias=-SLOPE * np.median(unknown))
+    def guess(cls, unknown: np.ndarray, *, names_only: bool = False) -> Scope:
+        """With no rows to spare: a text is out of scope if it is no closer than the labels are to each other.
+
+        Names are more like each other than a text is like its label's name, so with names alone the bar is lower.
+        """
+        bar = min(np.quantile(unknown, NAMES_QUANTILE), NAMES_BAR) if names_only else np.median(unknown)
+        return cls(slope=SLOPE, bias=-SLOPE * bar)
 
     def chance_of_unknown(self, closeness: np.ndarray) -> np.ndarray:
         return np.asarray(np.clip(expit(-(self.slope * closeness + self.bias), dtype=np.float64), 1 - SURE, SURE))

@@ -24,7 +24,7 @@ def new_rows(texts: Sequence[str], pool: Pool) -> list[int]:
     """The first row of each distinct text that is neither empty nor in the pool."""
     first: dict[str, int] = {}
     for row, text in enumerate(texts):
-        if text and pool.row_of(text) is None:
+        if text and ((known := pool.row_of(text)) is None or pool[known].source == "description"):
             first.setdefault(example_id(text, pool.fold_case), row)
     return list(first.values())
 

@@ -127,7 +127,11 @@ def parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "train a model on texts with their labels or outputs")
     fit.add_argument(
-        "table", type=Path, nargs="?", metavar="TRAIN", help=f"{FILES}. With --descriptions it may be left out"
+        "table",
+        type=Path,
+        nargs="?",
+        metavar="TRAIN",
+        help=f"{FILES}; or a model, to fit it again. With --descriptions it may be left out",
     )
     fit.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to save the model")
     fit.add_argument(

@@ -2,29 +2,26 @@
 
 import logging
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rdes.cli.costs import announce
 from rdes.cli.options import assignments, llm_of, named_metric, refuse_options_of_other_tasks
-from rdes.cli.tables import labelled_table, open_texts
+from rdes.cli.training_data import read_training_data, refuse_to_lose_added
 from rdes.errors import InputError
+from rdes.estimators.classifier import RDESClassifier
 from rdes.estimators.estimate import estimate_training
 from rdes.estimators.generator import RDESGenerator
 from rdes.estimators.loading import BY_TASK, AnyEstimator
 from rdes.estimators.model import kind_of
 from rdes.estimators.presets import pool_for
 from rdes.estimators.storage import check_destination
-from rdes.io.columns import Columns
-from rdes.io.descriptions import read_descriptions
 from rdes.io.label_sets import labels_in
-from rdes.io.labelled import LabelledTexts, each_label
+from rdes.io.labelled import LabelledTexts
 from rdes.kinds.generate import tidy_output
 from rdes.kinds.label_checks import check_examples
 from rdes.progress import ProgressBars
 from rdes.report.wording import spent
-from rdes.settings import Settings
 
 log = logging.getLogger("rdes")
 
@@ -32,14 +29,18 @@ log = logging.getLogger("rdes")
 def run(arguments: Namespace) -> int:
     estimator = _estimator(arguments)
     settings, llm = estimator.resolved_settings(), llm_of(estimator)
+    if arguments.unlabelled and settings.preset != "default":
+        raise InputError("The paper's preset has no use for unlabelled texts. Leave out --unlabelled.")
     check_destination(arguments.out)
-    examples = labelled_table(arguments, settings) if arguments.table else LabelledTexts([], [])
-    if arguments.descriptions:
-        known = set(each_label(examples, settings.task))
-        estimator.set_params(descriptions=read_descriptions(arguments.descriptions, arguments.encoding, known))
-    columns, unlabelled = _unlabelled(arguments, settings, examples.columns)
-    named = {"text_columns": list(columns.texts or arguments.text_columns or ()), "label_column": columns.label}
-    estimator.set_params(settings={**(estimator.settings or {}), **named})
+    data = read_training_data(arguments, settings)
+    examples = data.examples
+    refuse_to_lose_added(arguments.out, examples)
+    columns = {"text_columns": list(examples.columns.texts), "label_column": examples.columns.label}
+    estimator.set_params(settings={**(estimator.settings or {}), **columns})
+    if data.descriptions:
+        estimator.set_params(descriptions=data.descriptions)
+    if data.out_of_scope and not settings.out_of_scope:
+        estimator.set_params(out_of_scope=data.out_of_scope)
     if isinstance(estimator, RDESGenerator) and estimator.metric:
         estimator.scoring_metric()(examples.labels[0], examples.labels[0])  # a faulty one stops before any call
     if arguments.dry_run or llm.remote:
@@ -48,7 +49,11 @@ def run(arguments: Namespace) -> int:
         return 0
     with ProgressBars() as bars:
         labels = list(map(labels_in, examples.labels)) if settings.task == "multilabel" else examples.labels
-        estimator.fit(examples.texts, labels, bars, **unlabelled)
+        if isinstance(estimator, RDESClassifier) and settings.preset == "default":
+            estimator.fit(examples.texts, labels, bars, unlabelled=data.unlabelled)
+        else:
+            estimator.fit(examples.texts, labels, bars)
+    estimator.model_ = data.marking_added(estimator.model_)
     estimator.save(arguments.out)
     usage = estimator.model_.training.usage
     log.info(f"Saved {arguments.out}, which holds your examples. Training took {spent(usage, llm)}.")
@@ -92,21 +97,6 @@ def _read_template(path: Path, encoding: str | None) -> str:
         return path.read_text(encoding or "utf-8").removeprefix("\ufeff").removesuffix("\n")
     except UnicodeError, LookupError:
         raise InputError(f"Cannot read {path} as {encoding or 'UTF-8'}. Name its encoding with --encoding.") from None
-
-
-def _unlabelled(arguments: Namespace, settings: Settings, columns: Columns) -> tuple[Columns, dict[str, list[str]]]:
-    """The model's columns, which without examples come from this table, and the argument of `fit` for its texts."""
-    columns = replace(columns, label=columns.label or arguments.label_column)
-    if not arguments.unlabelled:
-        return columns, {}
-    with open_texts(
-        arguments, settings.model_copy(update={"text_columns": columns.texts}), arguments.unlabelled
-    ) as table:
-        texts = [text for _, own in table.chunks() for text in own if text]
-    if not texts or not table.columns:
-        raise InputError(f"{arguments.unlabelled} has no texts. Fill them in, or leave out --unlabelled.")
-    log.info(f"Read {len(texts):,} unlabelled texts.")
-    return replace(columns, texts=columns.texts or table.columns.texts), {"unlabelled": texts}
 
 
 def _check_and_announce(estimator: AnyEstimator, examples: LabelledTexts, dry_run: bool) -> None:

@@ -84,7 +84,10 @@ def load(arguments: Namespace) -> AnyEstimator:
     values = assignments(arguments)
     estimator = load_estimator(arguments.model, arguments.llm, arguments.base_url)
     refuse_options_of_other_tasks(arguments, estimator.task)
-    estimator.set_params(llm=llm_of(estimator).model_dump() | values.pop("llm"))
+    saved, given = llm_of(estimator).model_dump(), values.pop("llm")
+    if isinstance(given.get("parameters"), dict):  # one that is set does not unset the others
+        given["parameters"] = (saved["parameters"] or {}) | given["parameters"]
+    estimator.set_params(llm=saved | given)
     if values:
         raise InputError(f'"{next(iter(values))}" was fixed by `rdes fit`. Only llm.* settings can be set here.')
     abstaining = {"threshold": arguments.threshold, "precision": arguments.precision}

@@ -74,11 +74,10 @@ class TextTable:
 
 
 @contextmanager
-def open_texts(arguments: Namespace, settings: Settings, path: Path | None = None) -> Iterator[TextTable]:
-    """Open the command's table of texts, or the one at `path`. `settings` has the model's own columns."""
+def open_texts(arguments: Namespace, settings: Settings) -> Iterator[TextTable]:
+    """Open the command's table of texts. `settings` has the model's own columns."""
     wanted = Wanted(Columns(arguments.text_columns or ()), Columns(settings.text_columns))
-    sheet = None if path and arguments.table else arguments.sheet
-    with open_source(path or arguments.table, sheet, arguments.encoding) as source:
+    with open_source(arguments.table, arguments.sheet, arguments.encoding) as source:
         yield TextTable(source, wanted, settings)
 
 

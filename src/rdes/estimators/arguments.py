@@ -126,7 +126,10 @@ def as_label_lists(labels: Any, count: int, known: Collection[str] = ()) -> list
 def as_descriptions(descriptions: Any) -> dict[str, Any]:
     if descriptions is not None and not hasattr(descriptions, "items"):
         raise InputError('"descriptions" must be a mapping, such as a dict.')
-    return {str(label): "" if meaning is None else meaning for label, meaning in (descriptions or {}).items()}
+    return {
+        str(label): "" if meaning is None else meaning
+        for label, meaning in ({} if descriptions is None else descriptions).items()
+    }
 
 
 def as_outputs(outputs: Any, count: int) -> list[str | None]:

@@ -51,6 +51,7 @@ class RDESClassifier(ClassifierMixin, Estimator):
 
     Attributes:
         classes_: The labels, sorted, with the type that they were given in.
+        examples_: Each example's `text` and `label`, the added ones too.
         no_answer_: What `predict` gives where there is no answer.
         notes_: What fitting decided, in sentences.
 
@@ -118,6 +119,12 @@ class RDESClassifier(ClassifierMixin, Estimator):
         """An empty string, or among numbers -1, as in scikit-learn. If a label is that low, it is one less."""
         return _no_answer(self.model_)
 
+    @property
+    def examples_(self) -> pd.DataFrame:
+        real = [example for example in self.model_.pool.examples if example.source != "description"]
+        rows = [(example.input, self.model_.value_of(example.output)) for example in real]
+        return pd.DataFrame(rows, columns=["text", "label"])
+
     def fit(self, X: Any = (), y: Any = (), observer: Observer = SILENT, *, unlabelled: Any = None) -> Self:
         """Learn from texts `X` and their labels `y`, replacing any earlier pool.
 
@@ -131,7 +138,7 @@ class RDESClassifier(ClassifierMixin, Estimator):
         others = [] if unlabelled is None else as_texts(unlabelled, settings.text_columns)
         labels = as_labels(y, len(texts))
         known = as_classes([label for text, label in zip(texts, labels, strict=True) if text and label is not None])
-        described = _described(self.descriptions or {}, known.tolist())
+        described = _described({} if self.descriptions is None else dict(self.descriptions.items()), known.tolist())
         known = as_classes([*known.tolist(), *described])
         classes = {str(label): label for label in known.tolist()}
         settings = settings.model_copy(update={"descriptions": as_descriptions(described)})

@@ -16,8 +16,6 @@ from rdes.estimators.model import TEXTS_AT_ONCE, Model
 from rdes.progress import Observer
 from rdes.retrieval.vectors import Vectors
 
-SUSPECT_BELOW = 0.5
-"""An example is listed if the rest of the pool gives its label less than this chance."""
 FEWEST_CONFUSIONS = 2
 
 
@@ -26,8 +24,9 @@ class Audit:
     """What looks wrong in a classifier's examples.
 
     Attributes:
-        suspects: The examples whose label looks wrong, the most doubtful first. Each has its `text` and `label`, the
-            `label_probability` by the other examples, and the `alternative` label with its `alternative_probability`.
+        suspects: The examples for which another label is likelier, the most doubtful first. Each has its `text` and
+            `label`, the `label_probability` by the other examples, and that `alternative` label with its
+            `alternative_probability`.
         confusions: Pairs of labels, `label` and `confused_with`, with how many `examples` of either were taken for the
             other, and what `share` of their examples that is. The most confused come first.
         checked: How many examples could be checked. A label's only example cannot.
@@ -83,7 +82,7 @@ def suggestions(model: Model, texts: Sequence[str], count: int, observer: Observ
 def audit(model: Model, observer: Observer) -> Audit:
     fitted, y = _label_index(model), model.pool.y
     own, rival, rival_chance = second_opinions(fitted, observer)
-    rows = np.flatnonzero(own < SUSPECT_BELOW)
+    rows = np.flatnonzero(mistaken := rival_chance > own)
     rows = rows[np.argsort(own[rows] / np.maximum(rival_chance[rows], 1e-9), kind="stable")]
     suspects = {
         "text": np.array(model.pool.inputs, object)[rows],
@@ -92,7 +91,6 @@ def audit(model: Model, observer: Observer) -> Audit:
         "alternative": _values(model, rival[rows]),
         "alternative_probability": rival_chance[rows],
     }
-    mistaken = rival_chance > own
     return Audit(pd.DataFrame(suspects), _confusions(model, y[mistaken], rival[mistaken]), int(np.isfinite(own).sum()))
 
 
