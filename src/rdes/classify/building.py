@@ -97,9 +97,11 @@ def prior_fitter(
     """A function from the rows to hide to the prior of the others. Each guesses the unlabelled texts afresh."""
     names, all_rows = index.vectors_of(config.label_texts(pool.labels)), np.arange(len(pool))
     graph = Graph(names, index.vectors, pool.y, unlabelled.vectors(index), config.seed) if unlabelled else None
-    return lambda hidden: PriorEnsemble.fit(
-        index.vectors, pool.y, np.delete(all_rows, hidden), names, config.seed, graph
-    )
+
+    def fit_without(hidden: np.ndarray) -> PriorEnsemble:
+        return PriorEnsemble.fit(index.vectors, pool.y, np.delete(all_rows, hidden), names, config.seed, graph)
+
+    return fit_without
 
 
 def _has_names_only(pool: Pool) -> bool:

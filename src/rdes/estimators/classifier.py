@@ -1,7 +1,6 @@
 """Classification, as a scikit-learn estimator."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -17,10 +16,9 @@ from rdes.estimators.arguments import as_classes, as_descriptions, as_known, as_
 from rdes.estimators.base import DEFAULT_LLM, Estimator, LLMChoice
 from rdes.estimators.labelling import Audit, audit, suggestions
 from rdes.estimators.model import Model
+from rdes.estimators.named_labels import described_labels, typed_as
 from rdes.estimators.presets import pool_for
 from rdes.examples import Pool, wording_of
-from rdes.io.cells import fold
-from rdes.io.terminal import one_line
 from rdes.kinds.answers import Answer
 from rdes.kinds.label_checks import check_labels
 from rdes.limits import SUGGESTED
@@ -138,12 +136,14 @@ class RDESClassifier(ClassifierMixin, Estimator):
         others = [] if unlabelled is None else as_texts(unlabelled, settings.text_columns)
         labels = as_labels(y, len(texts))
         known = as_classes([label for text, label in zip(texts, labels, strict=True) if text and label is not None])
-        described = _described({} if self.descriptions is None else dict(self.descriptions.items()), known.tolist())
+        described = described_labels(
+            {} if self.descriptions is None else dict(self.descriptions.items()), known.tolist()
+        )
         known = as_classes([*known.tolist(), *described])
         classes = {str(label): label for label in known.tolist()}
         settings = settings.model_copy(update={"descriptions": as_descriptions(described)})
         if self.out_of_scope is not None and classes:
-            none = _typed_as(self.out_of_scope, known.tolist())
+            none = typed_as(self.out_of_scope, known.tolist())
             classes[str(none)], settings = none, settings.model_copy(update={"out_of_scope": str(none)})
         check_labels(texts, labels, trusted=settings.trust_labels, out_of_scope=settings.out_of_scope)
         texts, labels = complete_rows(texts, labels)
@@ -266,35 +266,6 @@ class RDESClassifier(ClassifierMixin, Estimator):
 
         answers = super()._answers(model, X, meter, observer)
         return [replace(answer, output=None, status="abstained") if is_unsure(answer) else answer for answer in answers]
-
-
-def _described(descriptions: Mapping[Any, str | None], classes: list[Any]) -> dict[Any, str]:
-    """By label, in the type of the examples' `classes`. A label that is only another spelling of one is refused."""
-    labels = as_labels(list(descriptions), len(descriptions))
-    if None in labels:
-        raise InputError("A description has no label. Name its label, or leave it out.")
-    if classes:
-        labels = [_typed_as(label, classes, "The label of a description") for label in labels]
-    spellings = {fold(str(label)): label for label in classes}
-    for label in set(labels).difference(classes):
-        if (alike := spellings.get(fold(str(label)))) is not None:
-            raise InputError(
-                f'"{one_line(str(label))}" is described, and the examples have "{one_line(str(alike))}". '
-                "Spell them alike."
-            )
-    return {label: meaning or "" for label, meaning in zip(labels, descriptions.values(), strict=True)}
-
-
-def _typed_as(label: Any, classes: list[Any], role: str = "out_of_scope") -> Any:
-    """scikit-learn's scores need all labels to be of one type."""
-    (label,) = as_known(as_labels([label], 1), classes)
-    kind = type(classes[0])
-    if kind in (int, float):
-        with suppress(ValueError):
-            return kind(str(label))
-    if not isinstance(label, kind):
-        raise InputError(f"{role} must be of the type {kind.__name__}, as the other labels are.")
-    return label
 
 
 def _right(model: Model, answers: list[Answer], y: Any) -> np.ndarray:

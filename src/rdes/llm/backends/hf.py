@@ -208,5 +208,5 @@ class TransformersLLM:
         return ends | {self.tokenizer.convert_tokens_to_ids(self.prompts.turn_end)} if self._chat else ends
 
     def _writer(self, request: Any) -> Writer:
-        decode = partial(self.tokenizer.decode, skip_special_tokens=True)
+        decode = partial(self.tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return Writer(request.for_chat() if self._chat else request, self.context(request), decode, self._end_tokens)
