@@ -50,15 +50,9 @@ def test_gpt2_is_scored_where_its_attention_gets_no_keyword_arguments(changes):
     """As in transformers 5.0."""
     reference = tiny("gpt2", **changes)
     model = copy.deepcopy(reference)
+    passed_on = ("position_ids", "use_cache", "cache", "past_key_values")
     model.transformer.register_forward_pre_hook(
-        lambda _, args, options: (
-            args,
-            {
-                name: value
-                for name, value in options.items()
-                if name in ("position_ids", "use_cache", "past_key_values")
-            },
-        ),
+        lambda _, args, options: (args, {name: options[name] for name in passed_on if name in options}),
         with_kwargs=True,
     )
     prompt, answers = random_case(np.random.default_rng(0))
