@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from scipy.special import rel_entr, softmax
 
 from rdes.classify.centroids import shrunk, unit
+from rdes.retrieval.candidates import largest
 from rdes.retrieval.vectors import Vectors
 
 DIMENSIONS = 256
@@ -45,12 +46,9 @@ def _edges(queries: np.ndarray, points: np.ndarray, width: float, *, skip_self: 
     columns, cosines = np.zeros((len(queries), count), np.int32), np.zeros((len(queries), count), np.float32)
     for start in range(0, len(queries), size):
         similarity = queries[start : start + size] @ points.T
-        each = np.arange(len(similarity))
         if skip_self:
-            similarity[each, start + each] = -np.inf
-        for place in range(count):  # for so few, faster than a partition
-            columns[start + each, place] = best = similarity.argmax(1)
-            cosines[start + each, place], similarity[each, best] = similarity[each, best], -np.inf
+            np.fill_diagonal(similarity[:, start:], -np.inf)
+        columns[start : start + size], cosines[start : start + size] = largest(similarity, count)
     entries = np.exp((cosines.ravel() - 1) / width), columns.ravel(), count * np.arange(len(queries) + 1)
     return sp.csr_array(entries, (len(queries), len(points)))
 

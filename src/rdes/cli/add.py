@@ -3,7 +3,6 @@
 import logging
 import re
 from argparse import Namespace
-from collections import Counter
 from decimal import Decimal
 
 from rdes.classify.index import LabelIndex
@@ -13,6 +12,7 @@ from rdes.errors import InputError
 from rdes.estimators.storage import HEADER, check_destination
 from rdes.io.cells import fold
 from rdes.io.label_sets import labels_in
+from rdes.io.labelled import in_known_spellings
 from rdes.io.output import without_defusing
 from rdes.io.terminal import one_line
 
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
     examples = labelled_table(arguments, before.settings, known_labels=before.index.labels)
     texts, outputs = examples.texts, examples.labels
     if isinstance(before.index, LabelIndex):
-        texts, outputs = _as_suggested(texts, before.index), _as_known(outputs, before.index.labels)
+        texts, outputs = _as_suggested(texts, before.index), in_known_spellings(outputs, before.index.labels, _meaning)
     estimator.add_examples(texts, list(map(labels_in, outputs)) if estimator.task == "multilabel" else outputs)
     if saved not in (None, header.read_bytes()):
         raise InputError(f"Another command changed {arguments.model} meanwhile, so nothing was added. Run this again.")
@@ -51,12 +51,6 @@ def _as_suggested(texts: list[str], index: LabelIndex) -> list[str]:
 
 
 def _meaning(label: str) -> str | Decimal:
+    """A spreadsheet turns true into TRUE, and 01 into 1."""
     plain = fold(without_defusing(label))
     return Decimal(plain) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", plain) else plain
-
-
-def _as_known(labels: list[str], known: list[str]) -> list[str]:
-    """A spreadsheet turns true into TRUE and 01 into 1. Such a label is the model's own, if only one can be meant."""
-    spellings = Counter(map(_meaning, known))
-    own = {_meaning(label): label for label in known if spellings[_meaning(label)] == 1}
-    return [own.get(_meaning(label), label) for label in labels]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
@@ -46,7 +46,7 @@ class LabelledTexts:
 
     def spelt_as(self, labels: Collection[str]) -> LabelledTexts:
         """With a model's own spellings, such as 2.0 for 2, wherever only one of its labels can be meant."""
-        return replace(self, labels=_spelt_as(self.labels, labels))
+        return replace(self, labels=in_known_spellings(self.labels, labels))
 
     def where(self, keep: Iterable[bool], *, skipped: int = 0) -> LabelledTexts:
         """The rows that `keep` marks."""
@@ -178,15 +178,18 @@ def _plainest(label: str) -> str:
     return WHOLE_NUMBER.sub(r"\1", as_seen(label))
 
 
-def _spelt_as(labels: list[str], known: Collection[str]) -> list[str]:
-    spellings = Counter(map(_plainest, known))
-    own = {_plainest(label): label for label in known if spellings[_plainest(label)] == 1}
-    return [own.get(_plainest(label), label) for label in labels]
+def in_known_spellings(
+    labels: list[str], known: Collection[str], meaning: Callable[[str], Hashable] = _plainest
+) -> list[str]:
+    """Each label as the `known` one with the same `meaning`, where only one has it."""
+    spellings = Counter(map(meaning, known))
+    own = {meaning(label): label for label in known if spellings[meaning(label)] == 1}
+    return [own.get(meaning(label), label) for label in labels]
 
 
 def tidied(labels: list[str], known: Collection[str]) -> list[str]:
     """As a model spells them. Without one, 2.0 becomes 2, unless the file tells two spellings of a number apart."""
     if known:
-        return _spelt_as(labels, known)
+        return in_known_spellings(labels, known)
     whole = {label: _plainest(label) for label in set(labels)}
     return labels if len(set(whole.values())) < len(whole) else [whole[label] for label in labels]

@@ -102,7 +102,7 @@ def closest_of_groups(similarity: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return closest
 
 
-def _largest(block: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def largest(block: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns and values of each row's `count` largest, with ties in their order. `block` is spoilt."""
     each = np.arange(len(block))
     if block.size <= SORTED_WHOLE:
@@ -127,7 +127,7 @@ def closest_in_groups(
     for group in np.unique(groups):
         texts, ranks = np.nonzero(groups == group)
         block = similarity[texts, bounds[group] : bounds[group + 1]]
-        best, values = _largest(block, min(k, block.shape[1]))
+        best, values = largest(block, min(k, block.shape[1]))
         rows[texts, ranks, : best.shape[1]], closeness[texts, ranks, : best.shape[1]] = best + bounds[group], values
     rows, closeness = rows.reshape(len(groups), -1), closeness.reshape(len(groups), -1)
     present = np.isfinite(closeness)
