@@ -20,6 +20,7 @@ from transformers import AttentionInterface, DynamicCache, DynamicLayer
 from transformers.cache_utils import DynamicSlidingWindowLayer
 
 from rdes.batching import batches
+from rdes.llm.engine.prefixes import Memory, Prefixes, first_tokens
 
 Path = tuple[int, ...]
 
@@ -37,7 +38,8 @@ PACKED_ARCHITECTURES: tuple[str, ...] = (
 PACKED_ARCHITECTURES += ("gemma2", "gemma3", "granite", "phi", "phi3")
 ATTENTION_LAYERS = (DynamicLayer, DynamicSlidingWindowLayer)
 """Caches that go on by several tokens a pass. A recurrent state may take only one."""
-CPU_BLOCK = 192
+CPU_BLOCK = 16
+"""The tokens that attend together on a CPU."""
 PIECE_TOKENS = 32
 
 
@@ -183,10 +185,10 @@ class _Segment:
                 keys = torch.tensor([*range(self.past), *self.positions])
                 seen &= keys[self.past :, None] - keys < window
             mask = torch.where(seen, 0.0, -torch.inf).to(like)
-            parts = -(-count // CPU_BLOCK) if like.is_cpu else 1
+            starts = range(0, count, CPU_BLOCK if like.is_cpu else count)
             self.masks[window] = [
                 (start, stop, mask[start:stop, : self.past + stop].repeat(repeats, 1))
-                for start, stop in pairwise(count * part // parts for part in range(parts + 1))
+                for start, stop in pairwise([*starts, count])
             ]
         return self.masks[window]
 
@@ -233,24 +235,44 @@ class PackedEngine:
         self.model = model
         self.batch_tokens = 1024 if model.device.type == "cpu" else 4096
         self._opening = lru_cache(maxsize=4)(self._read_opening)
+        self._prefixes = Prefixes(CPU_BLOCK)
 
-    def _read_opening(self, tokens: Path) -> dict[int, tuple[Tensor, ...]]:
-        context = Context(list(tokens))
-        next(self.run([Step(context)]))
+    def _read_opening(self, tokens: Path) -> Memory:
+        context = Context(list(tokens), memory={})
+        self._forward(self._segments([Step(context)]))
         return context.memory
 
     def run(self, steps: Sequence[Step]) -> Iterator[Tensor]:
-        for step in steps:
+        def size(step: Step) -> int:
+            """Without regard to what may be recalled, so that batches do not depend on earlier calls."""
             context = step.context
-            if context.memory is None:
-                context.read = context.shared
-                context.memory = dict(self._opening(tuple(context.tokens[: context.read]))) if context.read else {}
-        for batch in batches(steps, lambda step: len(step.unread) + len(step.branches), self.batch_tokens):
-            segments: list[_Segment] = []
-            for step in batch:
-                segments.append(_Segment(step, segments[-1].stop if segments else 0))
-                step.context.read = len(step.context.tokens)
-            yield from self._forward(segments).split([len(segment.wanted) for segment in segments])
+            return len(context.tokens) - max(context.read, context.shared) + len(step.branches)
+
+        for batch in batches(steps, size, self.batch_tokens):
+            new = [step for step in batch if step.context.memory is None]
+            for step in new:
+                self._recall(step.context, step.rows)
+            segments = self._segments(batch)
+            logits = self._forward(segments)
+            for step in new:
+                self._prefixes.keep(step.context.tokens, step.context.shared, step.context.memory)
+            yield from logits.split([len(segment.wanted) for segment in segments])
+
+    def _recall(self, context: Context, rows: int) -> None:
+        """Start from all that is known of the context, short of the last `rows` tokens, whose logits are wanted."""
+        if known := self._prefixes.recall(context.tokens[:-rows], context.shared):
+            context.read, context.memory = known
+        else:
+            context.read = context.shared
+            context.memory = dict(self._opening(tuple(context.tokens[: context.read]))) if context.read else {}
+
+    def _segments(self, steps: Sequence[Step]) -> list[_Segment]:
+        """Lay the steps end to end. Their tokens then count as read."""
+        segments: list[_Segment] = []
+        for step in steps:
+            segments.append(_Segment(step, segments[-1].stop if segments else 0))
+            step.context.read = len(step.context.tokens)
+        return segments
 
     def _forward(self, segments: list[_Segment]) -> Tensor:
         running = _SEGMENTS.set(segments)
@@ -268,9 +290,8 @@ class PackedEngine:
         return True
 
     def forget(self, context: Context, count: int) -> None:
-        for layer, (*pieces, last) in context.memory.items():
-            context.memory[layer] = (*pieces, last[..., :-count, :])
         context.take_back(count)
+        context.memory = first_tokens(context.memory, context.read)
 
     def _tensor(self, values: list[int]) -> Tensor:
         return torch.tensor(values, device=self.model.device)
