@@ -48,9 +48,10 @@ stages:
         - features
       deps: [
         data/checked.json, "data/splits/${key}/pool.parquet", "data/splits/${key}/settings.json",
+        "data/splits/${key}/only_methods.json",
         tasks/features.py, tasks/common, tasks/__init__.py,
         src/rdes/classify, src/rdes/estimators, src/rdes/generate, src/rdes/io, src/rdes/kinds, src/rdes/llm,
-        src/rdes/multilabel, src/rdes/prompts, src/rdes/retrieval, src/rdes/rl, src/rdes/selectors,
+        src/rdes/multilabel, src/rdes/prompts, src/rdes/retrieval, src/rdes/rl, src/rdes/selectors, src/rdes/paper,
         src/rdes/__init__.py, src/rdes/batching.py, src/rdes/boilerplate.py, src/rdes/duplicates.py, src/rdes/errors.py,
         src/rdes/examples.py, src/rdes/hardware.py, src/rdes/limits.py, src/rdes/progress.py, src/rdes/settings.py,
         src/rdes/startup.py, src/rdes/validation.py,

@@ -6,12 +6,14 @@ from rdes.estimators.storage import save_task_index
 from rdes.io.files import atomic, read_json
 from rdes.io.ingest import read_split
 from rdes.kinds.generate import tidy_output
+from rdes.paper.methods import METHODS
 from rdes.progress import ProgressBars
 from rdes.retrieval.candidates import HeldOut
 from rdes.selectors.base import TaskIndex
-from rdes.settings import ONLY_FOR, Settings
+from rdes.settings import Settings
 from tasks.common import command, layout
-from tasks.common.models import index_settings, task_of
+from tasks.common.methods import methods_for
+from tasks.common.models import index_settings
 
 
 def indexed(dataset: str, settings: Settings) -> tuple[TaskIndex, HeldOut | None]:
@@ -22,8 +24,14 @@ def indexed(dataset: str, settings: Settings) -> tuple[TaskIndex, HeldOut | None
         return build_index(pool_for(settings, examples.texts, outputs), settings, bars)
 
 
+def presets(dataset: str) -> list[str]:
+    """Those of the run that one of the dataset's methods has."""
+    own = {METHODS[method].preset for method in methods_for(dataset)}
+    return [preset for preset in read_json(layout.CHECKED) if preset in own]
+
+
 def main(dataset: str) -> None:
-    for preset in read_json(layout.CHECKED) if task_of(dataset) in ONLY_FOR["preset"] else ["default"]:
+    for preset in presets(dataset):
         # Without a budget a generator lists no held-out rows. Their candidates are large, so training lists them.
         index, held_out = indexed(dataset, index_settings(dataset, preset=preset, training={"budget": 0}))
         with atomic(layout.features(dataset, preset)) as draft:

@@ -7,10 +7,12 @@ import yaml
 from flows.pipeline import Schedule
 from flows.promote import Registry
 from rdes.errors import InputError
+from rdes.io.files import write_json
 from tasks import check
 from tasks.common import layout, params
 from tasks.common.models import Features, llm_settings
 from tasks.evaluate import Evaluate
+from tasks.features import presets
 from tasks.ingest import Dataset, dataset_named
 from tasks.study import plan
 from tasks.train import Train
@@ -87,6 +89,23 @@ def test_a_mistake_in_any_stages_parameters_stops_the_first_stage(write, change,
     write(SHIPPED)
     check.main()
     assert layout.CHECKED.exists()
+
+
+@pytest.mark.parametrize(
+    ("task", "only", "indexed"),
+    [
+        ("classify", None, ["default", "paper"]),
+        ("classify", ["top-k"], ["paper"]),
+        ("generate", ["coverage", "rdes"], ["default"]),
+        ("multilabel", None, ["default"]),
+    ],
+)
+def test_a_dataset_is_indexed_only_for_the_presets_of_its_methods(write, task, only, indexed):
+    write(SHIPPED)
+    check.main()
+    write_json(layout.settings("own"), {"task": task})
+    write_json(layout.limit("own", "only_methods"), only)
+    assert presets("own") == indexed
 
 
 def test_the_study_of_a_larger_llm_need_only_be_uncommented_and_leaves_the_main_run_alone(write):
