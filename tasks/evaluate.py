@@ -23,7 +23,7 @@ from rdes.io.ingest import read_split
 from rdes.io.labelled import LabelledTexts
 from rdes.io.splits import fingerprint
 from rdes.llm import LLM, LLMSettings, Meter, connect
-from rdes.paper.fair_prompts import Prompting, choose_prompting, trial_rows
+from rdes.paper.fair_prompts import Prompting, choose_prompting, most_trial_calls
 from rdes.paper.methods import LEARNERS, METHODS, method_named
 from rdes.progress import ProgressBars
 from rdes.settings import Count, Reasoning
@@ -86,7 +86,7 @@ def estimate(
     texts = [text for examples in inputs.values() for text in examples.texts]
     usage = estimate_answers([*models.values(), *stand_ins], texts, len(texts))
     for model in _simplest_of_families(models).values():
-        usage += estimate_answers([model], texts, len(trial_rows(model)))
+        usage += estimate_answers([model], texts, most_trial_calls(model))
     command.say(f"Evaluating {len(models)} methods on {len(texts):,} inputs. {describe(usage, llm, budget)}")
 
 

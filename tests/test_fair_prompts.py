@@ -60,7 +60,9 @@ def test_a_preference_for_one_label_is_taken_out_for_the_whole_family(model, met
 def test_the_chat_is_used_only_where_it_is_allowed_and_better(model, plain, may_chat, chosen):
     plain.chat, meter = Scorer(1), Meter(plain)
     prompting = choose_prompting(METHODS["zs"].vary(model), meter, may_chat)
-    assert str(prompting) == chosen and meter.usage.llm_calls == LABELLED_ROWS + (LABELLED_ROWS if may_chat else 1)
+    assert str(prompting) == chosen and meter.usage.llm_calls == (
+        4 * LABELLED_ROWS if may_chat else 2 * LABELLED_ROWS + 1
+    )
     assert not chosen or accuracy("zs", model, plain, prompting) == 1
 
 

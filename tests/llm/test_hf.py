@@ -52,6 +52,14 @@ def test_scores_equal_a_plain_pass_over_prompt_and_label_tokenised_together(chat
     assert exact.prompt_tokens == start
 
 
+def test_a_choice_that_need_not_be_whole_is_scored_as_far_as_it_differs(llm):
+    request = replace(REQUEST, choices=("card lost today", "card lost abroad", "refund of a fee"), whole=False)
+    other_ends = replace(request, choices=("card lost today at noon", "card lost abroad", "refund"))
+    beginnings, same, whole = complete(llm, [request, other_ends, replace(request, whole=True)])
+    assert beginnings.logprobs == pytest.approx(same.logprobs, abs=1e-3)
+    assert all(part > full for part, full in zip(beginnings.logprobs, whole.logprobs, strict=True))
+
+
 @torch.inference_mode()
 def test_a_likelihood_counts_every_token_that_begins_with_the_stop(llm, plain):
     request = LikelihoodRequest("", 'Text: a\nJSON: {"x": "a"}\n\nText: b', "JSON:", stop=("\n",), output=' {"x": "b"}')

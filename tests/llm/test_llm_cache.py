@@ -84,6 +84,7 @@ def test_every_part_of_a_request_and_the_identity_is_in_the_key():
     requests += [
         ChoiceRequest("Echo.", "row00", choices=(one,), exact=exact) for one in "xy" for exact in (True, False)
     ]
+    requests += [ChoiceRequest("Echo.", "row00", choices=("x",), whole=False)]
     requests += [LikelihoodRequest("Echo.", "row00", output=output) for output in "xy"]
     for llm in (Echo("one"), Echo("two")):
         complete(CachedLLM(llm), requests)

@@ -7,10 +7,10 @@ import pytest
 import torch
 from tiny_models import tiny
 
-from rdes.llm.engine import packed
+from rdes.llm.engine import packed, prefixes
 from rdes.llm.engine.int8 import Int8Linear, quantise
 from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, PackedEngine, PlainEngine, Step, engine_for
-from rdes.llm.engine.trie import Search, score
+from rdes.llm.engine.trie import Search, score, shortest_beginnings
 
 
 def plain_score(model, prompt, answer):
@@ -87,3 +87,45 @@ def test_int8_scores_are_close_to_the_plain_ones_and_the_same_in_any_batch(archi
     for (prompt, answers), scores in zip(cases, together, strict=True):
         assert scores == pytest.approx([plain_score(reference, prompt, answer) for answer in answers], abs=0.2)
         assert score(engine, [Search(Context(prompt), answers, True)])[0] == pytest.approx(scores, abs=1e-4)
+
+
+def counting_tokens(model):
+    counts = []
+    model.register_forward_pre_hook(lambda _, __, given: counts.append(given["input_ids"].numel()), with_kwargs=True)
+    return counts
+
+
+@pytest.mark.parametrize("architecture", ["llama", "mistral"])
+@pytest.mark.parametrize("seed", range(5))
+@torch.inference_mode()
+def test_a_known_beginning_is_not_read_again_and_changes_no_bit_of_the_scores(architecture, seed, monkeypatch):
+    monkeypatch.setattr(packed, "CPU_BLOCK", 4)
+    model, rng = tiny(architecture, hidden_size=64, intermediate_size=128), np.random.default_rng(seed)
+    quantise(model, "int8")
+    read, common = counting_tokens(model), rng.integers(3, 12, 3 + rng.integers(4, 20)).tolist()
+    earlier, later = ([*common, first, *rng.integers(3, 12, rng.integers(6)).tolist()] for first in (3, 4))
+
+    def scored(engine, prompt):
+        return score(engine, [Search(Context(list(prompt), shared=3), [(5, 2), (6, 2)], True)])
+
+    used = engine_for(model)
+    scored(used, earlier)
+    recalled = scored(used, later)
+    assert read[-1] == len(later) - 3 - (len(common) - 3) // 4 * 4 + 2
+    assert recalled == scored(engine_for(model), later)
+
+
+@torch.inference_mode()
+def test_only_recent_beginnings_are_kept(monkeypatch):
+    monkeypatch.setattr(packed, "CPU_BLOCK", 4)
+    monkeypatch.setattr(prefixes, "KEPT_TOKENS", 8)
+    model = tiny("llama")
+    engine, read = engine_for(model), counting_tokens(model)
+    for token in (3, 4, 3, 5, 3, 4):
+        list(engine.run([Step(Context([token] * 5))]))
+    assert read == [5, 5, 1, 5, 1, 5]
+
+
+def test_an_answer_is_cut_where_it_first_differs_from_all_others():
+    answers = [(1, 2, 3, 0), (1, 2, 0), (1, 4, 5, 0), (6, 7, 0), (8, 0), (8, 0)]
+    assert shortest_beginnings(answers) == [(1, 2, 3), (1, 2, 0), (1, 4), (6,), (8, 0), (8, 0)]

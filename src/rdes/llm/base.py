@@ -57,10 +57,13 @@ class ChoiceRequest(_Prompted):
         seed: Seeds the sampling.
         choices: The possible answers, as a tuple of strings.
         exact: False if only the best choice matters, which lets a back end estimate the scores of the others.
+        whole: False if a back end may score just the shortest beginning that tells a choice from the others. With many
+            long choices, that is several times faster.
     """
 
     choices: tuple[str, ...] = ()
     exact: bool = True
+    whole: bool = True
 
     # An LLM of a user's own may read these on any request. Ours allow a choice as many tokens as it needs.
     max_tokens: ClassVar[int] = 64

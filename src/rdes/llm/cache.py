@@ -75,6 +75,8 @@ def _key(identity: dict[str, str], request: Request) -> bytes:
     fields = {name: getattr(request, name) for name in KEY_FIELDS}
     if request.messages and (identity.get("prompt") == "chat" or not isinstance(request, ChoiceRequest)):
         fields["messages"] = request.messages
+    if isinstance(request, ChoiceRequest) and not request.whole:
+        fields["whole"] = False
     if isinstance(request, LikelihoodRequest):
         fields["output"] = request.output
     return hashlib.sha256(json.dumps([identity, fields], sort_keys=True).encode()).digest()

@@ -12,7 +12,7 @@ import numpy as np
 from rdes.estimators.model import Model
 from rdes.kinds.base import Reading
 from rdes.kinds.classify import ListedClassification
-from rdes.llm import LLM, Meter, Reply
+from rdes.llm import LLM, ChoiceRequest, Meter, Reply
 from rdes.llm.base import in_chat
 from rdes.prompts.prompt import Prompt
 from rdes.selectors.base import SelectionContext
@@ -26,13 +26,17 @@ LEAST_PROBABILITY = 1e-30
 
 
 class Debiased(ListedClassification):
-    """Takes from each label's score what the LLM gives that label on average. That needs every label's exact score."""
+    """Takes from each label's score what the LLM gives that label on average.
 
-    exact = True
+    That needs a score for every label. It is that of the label's beginning, which costs a fraction of the whole.
+    """
 
     def __init__(self, model: Model, bias: np.ndarray) -> None:
         super().__init__(model.pool, model.settings, model.context_length)
         self.bias = bias
+
+    def request(self, prompt: Prompt) -> ChoiceRequest:
+        return replace(super().request(prompt), exact=True, whole=False)
 
     def read(self, prompt: Prompt, reply: Reply) -> Reading:
         if reply.logprobs is not None:
@@ -65,10 +69,19 @@ class Prompting:
         return model if self.bias is None else debiased(model, self.bias), (self.chat and in_chat(llm)) or llm
 
 
+Trial = tuple[Prompting, np.ndarray]
+"""A way of prompting, and what it earned on each row."""
+
+
 def trial_rows(model: Model) -> list[int]:
     count = LABELLED_ROWS if model.settings.task == "classify" else WRITTEN_ROWS
     rows = np.random.default_rng(model.settings.seed).permutation(len(model.pool))[:count].tolist()
     return rows if len(rows) >= FEWEST_ROWS else []
+
+
+def most_trial_calls(model: Model) -> int:
+    """In one format. A label is asked for twice: as usual, and with a score for every label."""
+    return len(trial_rows(model)) * (2 if model.settings.task == "classify" else 1)
 
 
 def choose_prompting(model: Model, meter: Meter, may_chat: bool) -> Prompting:
@@ -94,7 +107,7 @@ def _scores_labels(model: Model, row: int, meter: Meter) -> bool:
     return model.settings.task == "classify" and _ask_about(model, [row], meter)[0].scored
 
 
-def _try(model: Model, rows: list[int], meter: Meter, prompting: Prompting) -> list[tuple[Prompting, np.ndarray]]:
+def _try(model: Model, rows: list[int], meter: Meter, prompting: Prompting) -> list[Trial]:
     """What each row's reply is worth as it stands, and if the LLM scores the labels, also without its bias."""
     pool, readings = model.pool, _ask_about(model, rows, meter)
     worth = [
@@ -102,19 +115,25 @@ def _try(model: Model, rows: list[int], meter: Meter, prompting: Prompting) -> l
         for reading, row in zip(readings, rows, strict=True)
     ]
     trials = [(prompting, np.array(worth))]
-    scored = [reading.probabilities for reading in readings if reading.scored and reading.probabilities is not None]
-    if len(scored) == len(rows):
-        logprobs = np.log(np.maximum(scored, LEAST_PROBABILITY))
-        bias_of_other_rows = (logprobs.sum(0) - logprobs) / (len(rows) - 1)
-        right = (logprobs - bias_of_other_rows).argmax(1) == pool.y[rows]
-        trials.append((replace(prompting, bias=logprobs.mean(0)), VALID_WORTH + right))
+    if model.settings.task == "classify" and all(reading.scored for reading in readings):
+        trials += _without_bias(model, rows, meter, prompting)
     return trials
 
 
+def _without_bias(model: Model, rows: list[int], meter: Meter, prompting: Prompting) -> list[Trial]:
+    """Each row is corrected by the bias on the other rows. There is no trial unless all rows get scores."""
+    readings = _ask_about(debiased(model, np.zeros(len(model.pool.labels))), rows, meter)
+    scored = [reading.probabilities for reading in readings if reading.scored and reading.probabilities is not None]
+    if len(scored) < len(rows):
+        return []
+    logprobs = np.log(np.maximum(scored, LEAST_PROBABILITY))
+    bias_of_other_rows = (logprobs.sum(0) - logprobs) / (len(rows) - 1)
+    right = (logprobs - bias_of_other_rows).argmax(1) == model.pool.y[rows]
+    return [(replace(prompting, bias=logprobs.mean(0)), VALID_WORTH + right)]
+
+
 def _ask_about(model: Model, rows: list[int], meter: Meter) -> list[Reading]:
-    """With exact scores for all labels, and with no row as its own demonstration."""
-    if model.settings.task == "classify":
-        model = debiased(model, np.zeros(len(model.pool.labels)))
+    """With no row as its own demonstration."""
     texts, context = [model.pool.inputs[row] for row in rows], model.context(meter)
     selections = model.selector.select(model.look_up(texts), context)
     others = ([other for other in shown if other != row] for row, shown in zip(rows, selections, strict=True))

@@ -71,8 +71,9 @@ class PoolProber:
         return with_form(self.context.kind.prompt(self.pool.inputs[row], shown), self.context.kind)
 
     def _exact_request(self, prompt: Prompt) -> Request:
+        """Asks for a score of every label, which its beginning is enough for."""
         request = self.context.kind.request(prompt)
-        return replace(request, exact=True) if isinstance(request, ChoiceRequest) else request
+        return replace(request, exact=True, whole=False) if isinstance(request, ChoiceRequest) else request
 
     def _score(self, reading: Reading, row: int) -> float:
         return 0.0 if reading.output is None else self.context.kind.score(reading.output, self.pool.outputs[row])

@@ -14,12 +14,12 @@ import transformers
 from rdes.batching import batches
 from rdes.errors import LLMError, loading
 from rdes.hardware import TESTED_TORCH, fast_float, fast_integers, pick_device
-from rdes.llm.base import Finished, LikelihoodRequest, Reply, Request
+from rdes.llm.base import ChoiceRequest, Finished, LikelihoodRequest, Reply, Request
 from rdes.llm.engine.int8 import WEIGHT_LEVELS, quantise
 from rdes.llm.engine.likelihood import Vocabulary, likelihoods
 from rdes.llm.engine.packed import PACKED_ARCHITECTURES, Context, Engine, engine_for
 from rdes.llm.engine.tokens import PromptTokenizer
-from rdes.llm.engine.trie import Search, score
+from rdes.llm.engine.trie import Search, score, shortest_beginnings
 from rdes.llm.engine.writing import Writer, write
 from rdes.llm.settings import LLMSettings
 
@@ -181,9 +181,13 @@ class TransformersLLM:
         if not all(map(math.isfinite, scores)):
             raise LLMError(f"{self.settings.name} overflows in {self.precision}. Set precision to float32.")
 
+    def _search(self, request: ChoiceRequest) -> Search:
+        answers = self.prompts.choices(request)
+        return Search(self.context(request), answers if request.whole else shortest_beginnings(answers), request.exact)
+
     @torch.inference_mode()
     def _choose(self, requests: list[Any]) -> list[Reply]:
-        searches = [Search(self.context(request), self.prompts.choices(request), request.exact) for request in requests]
+        searches = list(map(self._search, requests))
         replies = []
         for request, search, scores in zip(requests, searches, score(self.engine, searches), strict=True):
             self._check_finite(scores)

@@ -52,6 +52,15 @@ class Search:
         )
 
 
+def shortest_beginnings(answers: Sequence[Path]) -> list[Path]:
+    """Each answer, as far as the first token at which it differs from all others."""
+    sharing = Counter(answer[:depth] for answer in answers for depth in range(1, len(answer)))
+    return [
+        next((answer[:depth] for depth in range(1, len(answer)) if sharing[answer[:depth]] == 1), answer)
+        for answer in answers
+    ]
+
+
 def score(engine: Engine, searches: Sequence[Search]) -> list[tuple[float, ...]]:
     while steps := [(search, step) for search in searches if (step := search.step())]:
         for (search, step), logits in zip(steps, engine.run([step for _, step in steps]), strict=True):
