@@ -1,37 +1,48 @@
 # docs/pipeline.md in the RDES repository explains these settings.
 # The names of datasets and LLMs become folders and stage names: use letters, digits, "-" and "_", and no dots.
 
+# The limits on methods, calls and inputs keep `dvc repro` to a few hours on two cores.
 datasets:
-  banking77: {source: src/rdes/paper/pins/banking77.yaml, most_calls: 600, most_inputs: 200}
-  clinc150: {source: src/rdes/paper/pins/clinc150.yaml, most_calls: 600, most_inputs: 200}
-  hwu64: {source: src/rdes/paper/pins/hwu64.yaml, most_calls: 600, most_inputs: 200}
-  liu54: {source: src/rdes/paper/pins/liu54.yaml, most_calls: 600, most_inputs: 200}
-  sst5:
-    source: src/rdes/paper/pins/sst5.yaml
-    instruction: Give the sentiment of the film review.
-    most_calls: 320
-    most_inputs: 100
-  bbh_boolean_expressions:
-    source: src/rdes/paper/pins/bbh_boolean_expressions.yaml
-    instruction: Evaluate the Boolean expression.
-    most_calls: 170
-    most_inputs: 30
-  bbh_web_of_lies:
-    source: src/rdes/paper/pins/bbh_web_of_lies.yaml
-    instruction: Work out who tells the truth, and answer the question.
-    most_calls: 170
-    most_inputs: 30
-  gsm8k:
-    source: src/rdes/paper/pins/gsm8k.yaml
-    instruction: Solve the problem.
-    most_calls: 170
-    most_inputs: 30
+  banking77:
+    source: src/rdes/paper/pins/banking77.yaml
+    only_methods: [zs, kp, l2m, cot, sf, fs, fsc, aes, rds, ada, nearest-label, top-k, rdes-b, rdes-c, rdes-ppo,
+                   rdes-b-last, rdes-ppo-last, no-llm]
+    most_calls: 600
+    most_inputs: 200
+  clinc150:
+    source: src/rdes/paper/pins/clinc150.yaml
+    only_methods: [nearest-label, top-k, rdes-b, rdes-ppo]
+    most_calls: 600
+    most_inputs: 200
+  hwu64:
+    source: src/rdes/paper/pins/hwu64.yaml
+    only_methods: [nearest-label, top-k, rdes-b, rdes-ppo]
+    most_calls: 600
+    most_inputs: 200
+  liu54:
+    source: src/rdes/paper/pins/liu54.yaml
+    only_methods: [nearest-label, top-k, rdes-b, rdes-ppo]
+    most_calls: 600
+    most_inputs: 200
   top:
     source: src/rdes/paper/pins/top.yaml
     only_methods: [no-llm, top-k-hybrid, coverage, rdes-untrained, rdes]
+    most_calls: 200
+    most_inputs: 150
   snips:
     source: src/rdes/paper/pins/snips.yaml
     only_methods: [no-llm, top-k-hybrid, coverage, rdes-untrained, rdes]
+    most_calls: 200
+    most_inputs: 150
+  # The paper's other benchmarks. GSM-8K and BBH are beyond so small an LLM.
+  # sst5: {source: src/rdes/paper/pins/sst5.yaml, instruction: Give the sentiment of the film review.}
+  # bbh_boolean_expressions:
+  #   source: src/rdes/paper/pins/bbh_boolean_expressions.yaml
+  #   instruction: Evaluate the Boolean expression.
+  # bbh_web_of_lies:
+  #   source: src/rdes/paper/pins/bbh_web_of_lies.yaml
+  #   instruction: Work out who tells the truth, and answer the question.
+  # gsm8k: {source: src/rdes/paper/pins/gsm8k.yaml, instruction: Solve the problem.}
   # geoquery: {source: src/rdes/paper/pins/geoquery.yaml}
   # tickets:
   #   source: data/tickets.xlsx
@@ -90,7 +101,7 @@ features:
   encoder: auto
 
 train:
-  learners: [rdes-b, rdes-ppo, rdes, aes, rds, ada]
+  learners: [rdes-b, rdes-ppo, rdes-b-last, rdes-ppo-last, rdes, aes, rds, ada]
   max_text_tokens: 400
   budget: 1200  # LLM calls for each learner
   capped: true  # by each dataset's most_calls
@@ -116,7 +127,7 @@ train:
 
 evaluate:
   methods: [zs, kp, l2m, cot, sf, fs, fsc, aes, rds, ada, nearest-label, top-k, rdes-b, rdes-c, rdes-ppo,
-            no-llm, top-k-hybrid, coverage, rdes-untrained, rdes]
+            rdes-b-last, rdes-ppo-last, no-llm, top-k-hybrid, coverage, rdes-untrained, rdes]
   splits: [test]
   n: 300  # inputs from each split; null for all
   seed: 0
@@ -125,8 +136,8 @@ evaluate:
 
 studies:
   seeds: {datasets: [banking77], methods: [top-k, rdes-b, rdes-ppo], seeds: [1, 2]}
-  # k: {datasets: [banking77], methods: [top-k, rdes-b, rdes-ppo], k: [3, 7]}
-  # no-diversity: {datasets: [banking77], methods: [rdes-b, rdes-ppo], diversity: false}
+  k: {datasets: [banking77], methods: [top-k], k: [3, 7]}
+  no-diversity: {datasets: [banking77], methods: [rdes-b-last, rdes-ppo-last], diversity: false}
   # transfer: {datasets: [banking77], methods: [rdes-b, rdes-ppo, rdes], trained_with: smollm2-135m}
   # larger-llm:  # of the paper's size
   #   own_llms: {smollm3-3b: {spec: "hf:HuggingFaceTB/SmolLM3-3B"}}

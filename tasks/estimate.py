@@ -14,7 +14,7 @@ from tasks.common.models import llm_settings, untrained
 def _stand_ins(models: dict[str, Model]) -> list[Model]:
     """The paper's policies ask the LLM as they choose. Until they are trained, top-k stands in for those calls."""
     learners = {name: METHODS[name].learner for name in models if METHODS[name].preset == "paper"}
-    with_policy = [models[name] for name, learner in learners.items() if learner and not LEARNERS[learner].selector]
+    with_policy = [models[name] for name, learner in learners.items() if learner and not LEARNERS[learner].baseline]
     return [top_k(replace(model, strategy=directly)) for model in with_policy for _ in range(model.settings.k - 1)]
 
 

@@ -164,7 +164,7 @@ def main(dataset: str, llm: str) -> None:
     def load(preset: str, learner: str | None) -> Model:
         if learner is None:
             return untrained(dataset, settings, connection.context_length, preset=preset)
-        folder, baseline = layout.model(dataset, llm, learner), LEARNERS[learner].selector
+        folder, baseline = layout.model(dataset, llm, learner), LEARNERS[learner].baseline
         if baseline is None:
             return replace(load_model(folder), metric=metric_of(dataset))
         selector = replace(baseline, rows=tuple(read_json(folder / layout.CURATED)))

@@ -148,6 +148,16 @@ def test_policy_picks_k_distinct_real_candidates(agent):
     assert all(len(set(row)) == K and NONE not in row for row in inputs.demonstrations(places))
 
 
+def test_the_last_policy_can_be_kept_where_the_held_out_rows_would_not_keep_it():
+    rows, settings = task()[1], settings_for("ppo")
+    plan = Plan(rows[:100], rows[-FEWEST_ROWS:], 2, 96, 1)
+    (untrained, judged), (last, unjudged) = (
+        trained_on("majority", settings, plan, lead_in_errors=1000, keep_last=keep) for keep in (False, True)
+    )
+    assert (judged.kept_episode, unjudged.kept_episode) == (0, 96)
+    assert not np.array_equal(untrained.weights()["actor.linear"], last.weights()["actor.linear"])
+
+
 @pytest.mark.parametrize("agent", ["q", "ppo"])
 def test_the_untrained_policy_shows_the_nearest_examples_and_stays_where_too_few_rows_can_judge(agent):
     rows = task()[1]

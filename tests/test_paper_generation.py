@@ -95,7 +95,7 @@ def test_every_method_gives_outputs_even_those_that_the_pool_lacks(name, metric,
     model = trained(metric, method.learner) if method.learner else untrained(metric, method.preset)
     if method.learner:
         assert 100 < model.training.usage.llm_calls <= 200
-        assert model.selector.rows if LEARNERS[method.learner].selector else model.training.curve
+        assert model.selector.rows if LEARNERS[method.learner].baseline else model.training.curve
     run = run_model(name, method.vary(model), TESTS[metric], Meter(Writer()))
     assert run.rows.correct.tolist() == [1, 1]
 

@@ -15,7 +15,7 @@ from rdes.paper.fair_prompts import LABELLED_ROWS
 from rdes.paper.methods import LEARNERS
 
 CHECK, INGEST, FEATURES, TRAIN, EVALUATE, REPORT = STAGES
-BASELINES = [name for name, learner in LEARNERS.items() if learner.selector]
+BASELINES = [name for name, learner in LEARNERS.items() if learner.baseline]
 
 
 def test_every_method_is_scored_on_the_same_sample_of_the_test_split(finished):
@@ -129,5 +129,5 @@ def test_the_estimate_asks_nothing_and_covers_what_evaluation_spends(finished, s
         name for name in ("rdes-b", "rdes-ppo") if f"tickets/fake/{name}/policy.safetensors" not in finished.models()
     ]
     spared = 2 * 12 * (len(untrained) + ("rdes-b" in untrained))  # no calls in choosing, for rdes-c either
-    spared += 2 * LABELLED_ROWS  # the trials of prompts end at once, since this LLM gives no scores
+    spared += 4 * LABELLED_ROWS  # the two trials of prompts end at once, since this LLM gives no scores
     assert 0.9 * (spent + spared) <= evaluation <= 1.2 * (spent + spared)

@@ -126,7 +126,7 @@ def test_the_parameters_of_an_earlier_workspace_still_pass(write):
 
 
 def test_the_generation_benchmarks_take_their_task_and_metric_from_their_pins(write):
-    write(re.sub(r"# ((top|snips|geoquery): )", r"\1", (ROOT / "params.yaml").read_text()))
+    write(re.sub(r"# ((geoquery|gsm8k|sst5): )", r"\1", (ROOT / "params.yaml").read_text()))
     datasets = [dataset_named(name) for name in ("top", "snips", "geoquery", "gsm8k", "sst5")]
     assert [own.task for own in datasets] == ["generate"] * 4 + ["classify"]
     assert [own.metric and own.metric.split(":")[-1] for own in datasets] == [

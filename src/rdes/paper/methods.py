@@ -12,6 +12,7 @@ from rdes.paper import ada, aes, rds, strategies
 from rdes.paper.curated import Curated
 from rdes.selectors.base import Selector
 from rdes.selectors.fixed import AtRandom, Nothing
+from rdes.selectors.learned import LastAsInPaper
 from rdes.settings import Task
 
 ALL_TASKS = get_args(Task)
@@ -20,10 +21,15 @@ ALL_TASKS = get_args(Task)
 @dataclass(frozen=True)
 class Learner:
     settings: dict[str, str]
-    selector: Curated | None = None
-    """For a baseline, the selector to fit in the policy's place. Its state is the `rows` that it chose."""
+    selector: Selector | None = None
+    """The selector to fit in place of the preset's."""
     source_calls: int = 0
     """For a baseline, about how many calls its authors spend on choosing. docs/paper.md has the grounds."""
+
+    @property
+    def baseline(self) -> Curated | None:
+        """The selector, if it is one whose state is the `rows` that it chose, and not a policy."""
+        return self.selector if isinstance(self.selector, Curated) else None
 
     def is_starved(self, calls: int) -> bool:
         """Whether a budget is too far below the authors' to judge their method by."""
@@ -33,6 +39,8 @@ class Learner:
 LEARNERS = {
     "rdes-b": Learner({"preset": "paper", "agent": "q"}),
     "rdes-ppo": Learner({"preset": "paper", "agent": "ppo"}),
+    "rdes-b-last": Learner({"preset": "paper", "agent": "q"}, LastAsInPaper()),
+    "rdes-ppo-last": Learner({"preset": "paper", "agent": "ppo"}, LastAsInPaper()),
     "rdes": Learner({"preset": "default", "agent": "ppo"}),
     "aes": Learner({"preset": "paper"}, aes.AES(), source_calls=1_600_000),
     "rds": Learner({"preset": "paper"}, rds.RDS(), source_calls=10_000),
@@ -78,6 +86,8 @@ METHODS = {
     "rdes-b": Method("paper", "rdes-b"),
     "rdes-c": Method("paper", "rdes-b", using(strategy=strategies.chain_of_thought)),
     "rdes-ppo": Method("paper", "rdes-ppo"),
+    "rdes-b-last": Method("paper", "rdes-b-last"),
+    "rdes-ppo-last": Method("paper", "rdes-ppo-last"),
     "no-llm": Method("default", None, without_llm, ALL_TASKS),
     "top-k-hybrid": Method("default", None, top_k, ALL_TASKS),
     "coverage": Method("default", None, by_coverage, tasks=("generate",)),

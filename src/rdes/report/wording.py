@@ -28,6 +28,8 @@ MEANINGS = {
     "rdes-b": "the LLM's answer after examples that Q-learning chose",
     "rdes-c": "the answer of rdes-b after a chain of thought",
     "rdes-ppo": "the LLM's answer after examples that PPO chose",
+    "rdes-b-last": "the answer of rdes-b with the last policy of its training, whatever its held-out score",
+    "rdes-ppo-last": "the answer of rdes-ppo with the last policy of its training, whatever its held-out score",
     "zs": "the LLM's answer without examples",
     "kp": "the LLM's answer after it has written what it knows",
     "l2m": "the LLM's answer after simpler questions of its own",

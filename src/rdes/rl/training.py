@@ -102,11 +102,13 @@ def train(
     observer: Observer = SILENT,
     *,
     lead_in_errors: float = 0.0,
+    keep_last: bool = False,
     rewards_diversity: bool = True,
 ) -> Trained:
     """Play the plan's episodes, and leave the agent with the best checkpoint.
 
     The untrained policy competes too, and stays unless the best leads it by more than `lead_in_errors` standard errors.
+    With `keep_last`, the last checkpoint is kept however it scores.
     """
     curve: Curve = []
     checkpoints: dict[int, tuple[np.ndarray, dict[str, np.ndarray]]] = {}
@@ -142,9 +144,10 @@ def train(
     leads = {
         episode: np.nan_to_num(worth - checkpoints[0][0]) for episode, (worth, _) in checkpoints.items() if episode
     }
-    best = max(reversed(leads), key=lambda episode: leads[episode].mean())
+    best = max(leads) if keep_last else max(reversed(leads), key=lambda episode: leads[episode].mean())
     lead, rows_used = float(leads[best].mean()), len(plan.validation)
     error = float(leads[best].std() / np.sqrt(max(rows_used - 1, 1)))
-    kept = best if rows_used >= FEWEST_ROWS and lead > lead_in_errors * error else 0
+    is_proven = rows_used >= FEWEST_ROWS and lead > lead_in_errors * error
+    kept = best if is_proven or keep_last else 0
     agent.load(checkpoints[kept][1])
     return Trained(with_kept(curve, kept), kept, lead, error, rows_used)

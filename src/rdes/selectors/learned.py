@@ -87,6 +87,7 @@ class LearnedAsInPaper(Learned):
 
     LEAD_IN_ERRORS = 1.0
     """Being right is a noisy reward, so among several checkpoints one would often lead by chance."""
+    KEEPS_LAST = False
 
     def features(self, context: SelectionContext) -> Features:
         index = context.index
@@ -113,6 +114,14 @@ class LearnedAsInPaper(Learned):
             return Fitted(type(self)(), (f"{TOO_LITTLE}, so the nearest examples serve as demonstrations.",))
         features = self.features(context)
         agent, environment = new_agent(settings, features), Environment(features, RightPrediction(), settings.k)
-        trained = train(agent, environment, plan, settings, observer, lead_in_errors=self.LEAD_IN_ERRORS)
+        trained = train(
+            agent, environment, plan, settings, observer, lead_in_errors=self.LEAD_IN_ERRORS, keep_last=self.KEEPS_LAST
+        )
         policy = Policy.of(agent, features) if trained.kept_episode else None
         return Fitted(type(self)(policy), (trained.note("the nearest examples"),), trained.curve)
+
+
+class LastAsInPaper(LearnedAsInPaper):
+    """Keeps the policy that training ends with, as the paper does, even if the nearest examples score better."""
+
+    KEEPS_LAST = True
