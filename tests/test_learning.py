@@ -15,6 +15,7 @@ from rdes.llm import Meter
 from rdes.progress import Observer
 from rdes.retrieval.candidates import NONE, HeldOut
 from rdes.rl.environment import Environment, choose
+from rdes.rl.label_features import SparingFeatures
 from rdes.rl.policy import new_agent
 from rdes.rl.rewards import RightPrediction
 from rdes.rl.training import FEWEST_ROWS, Plan, plan_training, train
@@ -146,6 +147,18 @@ def test_policy_picks_k_distinct_real_candidates(agent):
         trained(agent, "majority"), environment("majority", settings_for(agent))[0].features, inputs, K
     ).chosen
     assert all(len(set(row)) == K and NONE not in row for row in inputs.demonstrations(places))
+
+
+@pytest.mark.parametrize("agent", ["q", "ppo"])
+@pytest.mark.parametrize("llm", ["majority", "knowing"])
+def test_sparing_the_calls_that_cannot_matter_changes_no_choice(agent, llm):
+    policy, inputs = trained(agent, llm), task()[1].inputs[:200]
+    (usual, every_step), (other, spared) = (environment(llm, settings_for(agent)) for _ in range(2))
+    expected = choose(policy, usual.features, inputs, K)
+    found = choose(policy, SparingFeatures(**vars(other.features), actor=policy), inputs, K)
+    assert found.chosen.tolist() == expected.chosen.tolist()
+    if llm == "majority":  # its predictions tell a policy little
+        assert spared.usage.llm_calls < every_step.usage.llm_calls
 
 
 def test_the_last_policy_can_be_kept_where_the_held_out_rows_would_not_keep_it():

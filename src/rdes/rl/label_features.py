@@ -1,14 +1,17 @@
 """What an agent sees where candidates are grouped by label."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from rdes.retrieval.candidates import NONE
 from rdes.retrieval.index import Index
-from rdes.rl.environment import STOP, Observation, State
+from rdes.rl.environment import STOP, Actor, Observation, State
 
+MOST_LABELS_TO_TRY = 300
+"""With more, trying the policy on each label could take longer than asking the LLM."""
 _GROUP_NAMES = (
     "similarity",
     "best_label",
@@ -137,3 +140,23 @@ class PaperFeatures(_ClosestLast):
 
     def predict(self, state: State) -> np.ndarray:
         return self.label_by_llm(state.inputs.texts.tolist(), self.demonstrations(state))
+
+
+@dataclass
+class SparingFeatures(PaperFeatures):
+    """For selecting with a trained policy. The LLM is asked only where its prediction could change the next action."""
+
+    actor: Actor
+
+    def predict(self, state: State) -> np.ndarray:
+        if self.labels > MOST_LABELS_TO_TRY:
+            return super().predict(state)
+        predictions = np.full(len(state.inputs), NONE)
+        supposed = (
+            replace(state, prediction=np.full_like(predictions, label)) for label in (NONE, *range(self.labels))
+        )
+        actions = np.array([self.actor.act(self.observe(each)) for each in supposed])
+        matters = (actions != actions[0]).any(0)
+        demonstrations = list(compress(self.demonstrations(state), matters))
+        predictions[matters] = self.label_by_llm(state.inputs.texts[matters].tolist(), demonstrations)
+        return predictions

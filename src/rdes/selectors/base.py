@@ -49,5 +49,5 @@ class Selector(Protocol):
         """For each input, distinct rows of the pool, in the prompt's order."""
 
     def calls(self, settings: Settings) -> int:
-        """The LLM calls that selecting takes for one input."""
+        """The most LLM calls that selecting takes for one input."""
         return 0

@@ -8,8 +8,8 @@ from rdes.generate.index import AnswerIndex
 from rdes.kinds.generate import Generation
 from rdes.progress import Observer
 from rdes.retrieval.candidates import NONE, Candidates, HeldOut
-from rdes.rl.environment import Actor, Environment, Features, choose
-from rdes.rl.label_features import PaperFeatures, PriorFeatures, WidthFeatures
+from rdes.rl.environment import Actor, Environment, Features, State, choose
+from rdes.rl.label_features import PaperFeatures, PriorFeatures, SparingFeatures, WidthFeatures
 from rdes.rl.part_features import PartFeatures
 from rdes.rl.policy import Policy, new_agent
 from rdes.rl.rewards import OutputReward, RightPrediction
@@ -41,7 +41,10 @@ class Learned(Selector):
         k = settings.most_demonstrations if features.may_stop else settings.k
         if k not in self._actors:
             self._actors[k] = self.policy.actor(settings, features)
-        return features.demonstrations(choose(self._actors[k], features, inputs, k))
+        return features.demonstrations(self._choose(self._actors[k], features, inputs, k))
+
+    def _choose(self, actor: Actor, features: Features, inputs: Candidates, k: int) -> State:
+        return choose(actor, features, inputs, k)
 
     def __reduce__(self) -> tuple[type, tuple[Policy | None]]:
         return type(self), (self.policy,)
@@ -101,6 +104,10 @@ class LearnedAsInPaper(Learned):
             return np.array([NONE if output is None else places.get(as_label(output), NONE) for output in outputs])
 
         return PaperFeatures(index.index, len(places), label_by_llm)
+
+    def _choose(self, actor: Actor, features: Features, inputs: Candidates, k: int) -> State:
+        assert isinstance(features, PaperFeatures)
+        return choose(actor, SparingFeatures(**vars(features), actor=actor), inputs, k)
 
     def calls(self, settings: Settings) -> int:
         return settings.k - 1 if self.policy else 0
