@@ -135,7 +135,7 @@ evaluate:
   reasoning: {chains: 1, steps: 2, max_tokens: 48, temperature: 0.7}
 
 studies:
-  seeds: {datasets: [banking77], methods: [top-k, rdes-b, rdes-ppo], seeds: [1, 2]}
+  seeds: {datasets: [banking77], methods: [top-k, rdes-b, rdes-ppo, rdes-ppo-last], seeds: [1, 2]}
   k: {datasets: [banking77], methods: [top-k], k: [3, 7]}
   no-diversity: {datasets: [banking77], methods: [rdes-b-last, rdes-ppo-last], diversity: false}
   # transfer: {datasets: [banking77], methods: [rdes-b, rdes-ppo, rdes], trained_with: smollm2-135m}
